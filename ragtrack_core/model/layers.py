@@ -1,0 +1,95 @@
+"""Layers that several modules share."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def layer_norm(width: int) -> nn.LayerNorm:
+    return nn.LayerNorm(width, eps=1e-6)
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """B x N x C -> B x heads x N x C/heads"""
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def merge_heads(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(2)
+
+
+def attention_map(query: Tensor, key: Tensor) -> Tensor:
+    return ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
+
+
+class Attention(nn.Module):
+    """Fused attention, as a module so that a runtime may replace it."""
+
+    def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        return F.scaled_dot_product_attention(query, key, value)
+
+
+class Linear(nn.Linear):
+    """A linear layer that can end in GELU and add a residual, so that a runtime may fuse them."""
+
+    def effective_weight(self) -> Tensor:
+        return self.weight
+
+    def forward(self, x: Tensor, gelu: bool = False, residual: Tensor | None = None) -> Tensor:
+        x = F.linear(x, self.effective_weight(), self.bias)
+        x = F.gelu(x) if gelu else x
+        return x if residual is None else residual + x
+
+
+class LoraLinear(Linear):
+    """A frozen weight plus a trained low-rank update."""
+
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__(inputs, outputs)
+        self.weight.requires_grad_(False)
+        self.down = nn.Parameter(torch.empty(rank, inputs).uniform_(-1, 1).mul_((3 / inputs) ** 0.5))
+        self.up = nn.Parameter(torch.zeros(outputs, rank))
+
+    def effective_weight(self) -> Tensor:
+        return self.weight + self.up @ self.down
+
+
+class ScaledResidual(nn.Module):
+    """residual + gamma * linear(x): the end of a block's branch, with its layer scale."""
+
+    def __init__(self, linear: Linear) -> None:
+        super().__init__()
+        self.linear = linear
+        self.gamma = nn.Parameter(torch.ones(linear.out_features))
+
+    def forward(self, x: Tensor, residual: Tensor) -> Tensor:
+        return residual + self.gamma * self.linear(x)
+
+
+class ConvBlock(nn.Module):
+    """Convolution, batch norm and ReLU on `gain` times the input."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, groups: int = 1, gain: int = 1) -> None:
+        super().__init__()
+        self.gain = gain
+        self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(self.norm(self.conv(x * self.gain)))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = Linear(width, width, bias=False)
+        self.key_value = Linear(width, 2 * width, bias=False)
+        self.proj = Linear(width, width)
+
+    def forward(self, x: Tensor, context: Tensor, visible: Tensor | None = None) -> Tensor:
+        """x: B x N x C attends to context: B x M x C, where visible: B x M is true. Returns x plus the result."""
+        key, value = split_heads(self.key_value(context), 2 * self.heads).chunk(2, 1)
+        query = split_heads(self.query(x), self.heads)
+        mask = None if visible is None else visible[:, None, None]
+        return self.proj(merge_heads(F.scaled_dot_product_attention(query, key, value, mask)), residual=x)

@@ -1,0 +1,1 @@
+"""Running the network fast: folding, precision, CUDA graphs, compilation and export."""

@@ -1,0 +1,90 @@
+"""A folded network behind the few calls that tracking makes. It holds no state of any target."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ragtrack_core.errors import InferenceError
+from ragtrack_core.model.network import Network
+from ragtrack_core.runtime.cuda_graph import Function
+
+
+class Query(NamedTuple):
+    crops: np.ndarray
+    references: Tensor
+    memory: Tensor
+
+
+class Answer(NamedTuple):
+    maps: np.ndarray
+    memory: Tensor
+
+
+def example_inputs(network: Network, targets: int = 1) -> tuple[Tensor, Tensor, Tensor]:
+    """Seeded inputs of the step's shapes, for warming up, tracing and comparing backends."""
+    size, position = network.config.search_size, network.template_position
+    noise = np.random.default_rng(0).integers(0, 256, (targets, 2, size, size, 3), np.uint8)
+    tokens = position.expand(targets, 2, -1, -1)
+    references = network.join_references(position[:1].expand(targets, -1), tokens, tokens)
+    return torch.from_numpy(noise).to(position.device), references, network.empty_memory(targets)
+
+
+@contextmanager
+def _inference() -> Iterator[None]:
+    try:
+        with torch.inference_mode():
+            yield
+    except RuntimeError as error:
+        raise InferenceError(f"the device failed: {error}") from error
+
+
+def _joined(tensors: Sequence[Tensor]) -> Tensor:
+    return tensors[0] if len(tensors) == 1 else torch.cat(list(tensors))
+
+
+class Engine:
+    def __init__(self, network: Network, step: Function, embed: Function, name: str) -> None:
+        self.network, self.config, self.name = network, network.config, name
+        self.device = network.search_position.device
+        self._step, self._embed = step, embed
+        self.encode_text = lru_cache(maxsize=64)(self._encode_text)
+
+    def _encode_text(self, text: str) -> Tensor:
+        with _inference():
+            return self.network.text([text])
+
+    def embed_template(self, crops: np.ndarray, size: tuple[float, float]) -> Tensor:
+        with _inference():
+            return self._embed(torch.from_numpy(crops)[None], torch.tensor([size], dtype=torch.float32))[0]
+
+    def join_references(self, text: Tensor, first: Tensor, latest: Tensor) -> Tensor:
+        with _inference():
+            return self.network.join_references(text, first, latest)
+
+    def empty_memory(self) -> Tensor:
+        with _inference():
+            return self.network.empty_memory()
+
+    def step(self, queries: Sequence[Query]) -> list[Answer]:
+        """One pass for all the queries, with one read-back."""
+        crops, references, memories = zip(*queries, strict=True)
+        with _inference():
+            maps, memory = self._step(torch.from_numpy(np.stack(crops)), _joined(references), _joined(memories))
+            values = maps.cpu().numpy()
+            if not np.isfinite(values).all():
+                raise InferenceError(f"the network's output is not finite ({self.name})")
+            return [Answer(*answer) for answer in zip(values, memory.split(1), strict=True)]
+
+    def warm_up(self, targets: int = 1) -> None:
+        """Pay for kernel selection and graph capture before a frame has to."""
+        with _inference():
+            crops, references, memory = example_inputs(self.network)
+            pixels = crops[0].cpu().numpy()
+        size = self.config.template_size
+        self.embed_template(pixels[:, :size, :size].copy(), (0.5, 0.5))
+        self.step([Query(pixels, references, memory)] * targets)

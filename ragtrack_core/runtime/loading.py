@@ -1,0 +1,110 @@
+"""From a model's name to the fastest engine that works here."""
+
+import logging
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ragtrack_core.errors import InferenceError, InputError, WeightsError
+from ragtrack_core.model.network import Network
+from ragtrack_core.model.weights import load_network, locate
+from ragtrack_core.runtime import compiled, onednn
+from ragtrack_core.runtime.cuda_graph import Function, Graphed
+from ragtrack_core.runtime.devices import choose_device, choose_precision
+from ragtrack_core.runtime.engine import Engine
+from ragtrack_core.runtime.fold import fold
+from ragtrack_core.runtime.onnx_step import OnnxStep
+
+logger = logging.getLogger(__name__)
+
+
+def load_folded(model: str | Path, device: str, precision: str, ablation: dict[str, Any] | None = None) -> Network:
+    where = choose_device(device)
+    dtype = choose_precision(precision, where)
+    return fold(load_network(model, ablation), where, dtype)
+
+
+def load_engine(model: str | Path, device: str, precision: str, ablation: dict[str, Any] | None = None) -> Engine:
+    failure = None
+    for engine in _candidates(model, device, precision, ablation):
+        try:
+            engine.warm_up()
+        except InferenceError as error:
+            logger.warning("cannot run %s: %s", engine.name, error)
+            failure = error
+        else:
+            logger.info("running %s", engine.name)
+            return engine
+    raise InferenceError(f"{model} does not run on device {device}: {failure}")
+
+
+def _candidates(model: str | Path, device: str, precision: str, ablation: dict[str, Any] | None) -> Iterator[Engine]:
+    """Fastest first."""
+    if Path(model).suffix == ".onnx":
+        if ablation:
+            raise InputError("an ONNX file is fixed; ablations need the weights file")
+        yield _onnx_engine(locate(model), device, precision)
+        return
+    if device == "tensorrt":
+        raise InputError("device tensorrt runs an ONNX file: write one with `ragtrack export` and name it as the model")
+    network = load_folded(model, device, precision, ablation)
+    where = network.search_position.device
+    name = f"{network.config.name} in {str(network.search_position.dtype).removeprefix('torch.')} on {where}"
+    precompiled = compiled.load(network, compiled.cache_path(locate(model), network))
+    embed = _embedder(network)
+    if where.type == "cpu":
+        if platform.machine() in ("x86_64", "AMD64") and network.search_position.dtype != torch.float16:
+            onednn.pack(network)
+        if precompiled:
+            yield Engine(network, _each_alone(precompiled), embed, f"{name}, compiled")
+        yield Engine(network, network, embed, name)
+        return
+    if precompiled:
+        yield Engine(network, Graphed(precompiled, where), Graphed(embed, where), f"{name}, compiled, as a CUDA graph")
+    step = _without_tf32(network)
+    yield Engine(network, Graphed(step, where), Graphed(embed, where), f"{name} as a CUDA graph")
+    yield Engine(network, _moving_to(where, step), _moving_to(where, embed), name)
+    if device == "auto":
+        yield from _candidates(model, "cpu", "auto" if precision == "float16" else precision, ablation)
+
+
+def _onnx_engine(path: Path, device: str, precision: str) -> Engine:
+    weights = path.with_suffix(".safetensors")
+    if not weights.is_file():
+        raise WeightsError(f"{weights} is missing: `ragtrack export` writes it beside {path.name} for templates and text")
+    network = load_folded(weights, "cpu", "float32")
+    step = OnnxStep(path, network, device, exact=choose_precision(precision, torch.device("cuda")) == torch.float32)
+    del network.encoder, network.reasoning
+    return Engine(network, step, _embedder(network), f"{network.config.name} with ONNX Runtime's {step.provider}")
+
+
+def _embedder(network: Network) -> Function:
+    return lambda crops, size: (network.embed_template(crops, size),)
+
+
+def _moving_to(device: torch.device, function: Function) -> Function:
+    return lambda *inputs: function(*(tensor.to(device) for tensor in inputs))
+
+
+def _each_alone(step: Function) -> Function:
+    """A CPU gains nothing from a batch, and one kernel for every target keeps their boxes independent."""
+
+    def run(*inputs: Tensor) -> tuple[Tensor, ...]:
+        rows = [step(*row) for row in zip(*(tensor.split(1) for tensor in inputs), strict=True)]
+        return tuple(torch.cat(parts) for parts in zip(*rows, strict=True))
+
+    return run
+
+
+def _without_tf32(step: Function) -> Function:
+    """cuDNN would otherwise round float32 convolutions to ten bits."""
+
+    def run(*inputs: Tensor) -> tuple[Tensor, ...]:
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return step(*inputs)
+
+    return run
