@@ -1,5 +1,6 @@
 """Pretrained models from the Hugging Face hub, read from the local cache whenever they are there."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from ragtrack_core.errors import WeightsError
 _SUPPORT_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 
 
+def _is_complete(files: list[Path]) -> bool:
+    shards = files and re.search(r"-of-(\d+)", files[0].name)
+    return len(files) >= (int(shards[1]) if shards else 1)
+
+
 @dataclass(frozen=True)
 class HubModel:
     """A hub repository or a local folder, and a pattern for the weights wanted from it."""
@@ -16,21 +22,21 @@ class HubModel:
     name: str
     weights: str = "model*.safetensors"
 
-    def folder(self, refresh: bool = False) -> Path:
-        """`refresh` asks the hub even if the cache has the model, and completes a download that was cut off."""
+    def folder(self) -> Path:
         if Path(self.name).expanduser().is_dir():
             return Path(self.name).expanduser()
         from huggingface_hub import snapshot_download
 
-        patterns = [self.weights, *_SUPPORT_FILES]
         # The cache comes first: asking the hub would stall a robot that has no network.
-        for local_only in (False,) if refresh else (True, False):
+        for local_only in (True, False):
             try:
-                folder = Path(snapshot_download(self.name, allow_patterns=patterns, local_files_only=local_only))
+                # The weights come last, so that having them means having everything.
+                for patterns in (_SUPPORT_FILES, [self.weights]):
+                    folder = Path(snapshot_download(self.name, allow_patterns=patterns, local_files_only=local_only))
             except Exception as error:  # The client passes on its HTTP library's own errors.
                 cause = str(error).splitlines()[0]
                 continue
-            if any(folder.glob(self.weights)):
+            if _is_complete(list(folder.glob(self.weights))):
                 return folder
             cause = f"it has no {self.weights}"
         raise WeightsError(

@@ -7,7 +7,15 @@ from torch import Tensor, nn
 
 from ragtrack_core.model.config import ModelConfig
 from ragtrack_core.model.fusion import TokenFusion
-from ragtrack_core.model.layers import Attention, Linear, LoraLinear, ScaledResidual, layer_norm, merge_heads, split_heads
+from ragtrack_core.model.layers import (
+    Attention,
+    Linear,
+    LoraLinear,
+    ScaledResidual,
+    layer_norm,
+    merge_heads,
+    split_heads,
+)
 
 
 class Block(nn.Module):

@@ -18,14 +18,21 @@ _START, _END = 49406, 49407
 _tokenizer = cache(SimpleTokenizer)
 
 
-def _word_pieces(description: str) -> list[int]:
+def _word_pieces(text: str) -> list[int]:
     # A description that spells out a control token must not end the sentence early.
-    return [piece for piece in _tokenizer().encode(_PREFIX + description) if piece < _START]
+    return [piece for piece in _tokenizer().encode(text) if piece < _START]
+
+
+def tokenize(texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """The pieces, and a mask of each text's end. Attention is causal, so they need no padding to the full context."""
+    rows = [torch.tensor([_START, *_word_pieces(text)[: CONTEXT - 2], _END]) for text in texts]
+    pieces = nn.utils.rnn.pad_sequence(rows, batch_first=True)
+    return pieces, pieces == _END
 
 
 def is_cut(description: str) -> bool:
     """Whether the description runs past CLIP's context."""
-    return len(_word_pieces(description)) > CONTEXT - 2
+    return len(_word_pieces(_PREFIX + description)) > CONTEXT - 2
 
 
 class ClipText(nn.Module):
@@ -41,7 +48,7 @@ class ClipText(nn.Module):
 
     def forward(self, embedded: Tensor) -> Tensor:
         length = embedded.shape[1]
-        causal = torch.full((length, length), -torch.inf, device=embedded.device).triu(1)
+        causal = embedded.new_full((length, length), -torch.inf).triu(1)
         x = self.transformer(embedded + self.positional_embedding[:length], attn_mask=causal)
         return self.ln_final(x) @ self.text_projection
 
@@ -56,10 +63,8 @@ class TextEncoder(nn.Module):
 
     def forward(self, descriptions: Sequence[str]) -> Tensor:
         """One token for each description: B x C."""
-        rows = [torch.tensor([_START, *_word_pieces(text)[: CONTEXT - 2], _END]) for text in descriptions]
-        # Attention is causal, so padding to the full context would change nothing but the time.
-        pieces = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.prefix.device)
+        pieces, ends = (t.to(self.prefix.device) for t in tokenize([_PREFIX + text for text in descriptions]))
         prefix = F.pad(self.prefix, (0, 0, _LEARNED.start, pieces.shape[1] - _LEARNED.stop))
         outputs = self.clip(self.clip.token_embedding(pieces) + prefix)
-        feature = (outputs[:, _LEARNED].sum(1) + outputs[pieces == _END]) / 3
+        feature = (outputs[:, _LEARNED].sum(1) + outputs[ends]) / 3
         return feature + self.position if self.proj is None else self.proj(F.normalize(feature, dim=-1))

@@ -1,7 +1,6 @@
 """From a model's name to the fastest engine that works here."""
 
 import logging
-import platform
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,8 +56,8 @@ def _candidates(model: str | Path, device: str, precision: str, ablation: dict[s
     precompiled = compiled.load(network, compiled.cache_path(locate(model), network))
     embed = _embedder(network)
     if where.type == "cpu":
-        if platform.machine() in ("x86_64", "AMD64") and network.search_position.dtype != torch.float16:
-            onednn.pack(network)
+        for part in (network.stem, network.encoder, network.reasoning):
+            onednn.pack(part)
         if precompiled:
             yield Engine(network, _each_alone(precompiled), embed, f"{name}, compiled")
         yield Engine(network, network, embed, name)
@@ -75,7 +74,9 @@ def _candidates(model: str | Path, device: str, precision: str, ablation: dict[s
 def _onnx_engine(path: Path, device: str, precision: str) -> Engine:
     weights = path.with_suffix(".safetensors")
     if not weights.is_file():
-        raise WeightsError(f"{weights} is missing: `ragtrack export` writes it beside {path.name} for templates and text")
+        raise WeightsError(
+            f"{weights} is missing: `ragtrack export` writes it beside {path.name} for templates and text"
+        )
     network = load_folded(weights, "cpu", "float32")
     step = OnnxStep(path, network, device, exact=choose_precision(precision, torch.device("cuda")) == torch.float32)
     del network.encoder, network.reasoning

@@ -1,17 +1,18 @@
 """Linear layers on oneDNN's kernels: weights packed once, GELU and the residual fused into the product."""
 
+import platform
+
 import torch
 from torch import Tensor, nn
 
-from ragtrack_core.model.layers import Attention, Linear, attention_map
-from ragtrack_core.model.network import Network
+from ragtrack_core.model.layers import Attention, attention_map
 from ragtrack_core.runtime.fold import replace_modules
 
 _TYPICAL_ROWS = 772
 
 
 class PackedLinear(nn.Module):
-    def __init__(self, linear: Linear) -> None:
+    def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.contiguous(), _TYPICAL_ROWS)
         self.bias = linear.bias
@@ -27,10 +28,17 @@ class ProductAttention(nn.Module):
     """Two oneDNN products around a softmax; in bfloat16 on a CPU they take half the fused kernel's time."""
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        return attention_map(query, key) @ value
+        # Softmax ignores the keys' mean, and without it the logits are small enough for bfloat16 to hold.
+        return attention_map(query, key - key.mean(2, keepdim=True)) @ value
 
 
-def pack(network: Network) -> None:
-    replace_modules(network, lambda module: PackedLinear(module) if isinstance(module, Linear) else None)
-    if network.search_position.dtype == torch.bfloat16:
-        replace_modules(network, lambda module: ProductAttention() if isinstance(module, Attention) else None)
+def pack(module: nn.Module) -> None:
+    """Rewrite a module in place if it is on an x86 CPU. It can then no longer be trained, saved or exported."""
+    weight = next(layer.weight for layer in module.modules() if isinstance(layer, nn.Linear))
+    if weight.device.type != "cpu" or weight.dtype == torch.float16 or platform.machine() not in ("x86_64", "AMD64"):
+        return
+    if weight.dtype == torch.bfloat16:
+        if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            return
+        replace_modules(module, lambda layer: ProductAttention() if isinstance(layer, Attention) else None)
+    replace_modules(module, lambda layer: PackedLinear(layer) if isinstance(layer, nn.Linear) else None)

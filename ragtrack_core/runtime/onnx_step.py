@@ -103,7 +103,9 @@ class OnnxStep:
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         try:
             rows = [
-                self._session.run(_OUTPUTS, {name: t[i : i + 1].numpy() for name, t in zip(_INPUTS, inputs, strict=True)})
+                self._session.run(
+                    _OUTPUTS, {name: t[i : i + 1].numpy() for name, t in zip(_INPUTS, inputs, strict=True)}
+                )
                 for i in range(len(inputs[0]))
             ]
         except Exception as error:

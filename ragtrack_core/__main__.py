@@ -1,0 +1,3 @@
+from ragtrack_core.cli.main import main
+
+main()

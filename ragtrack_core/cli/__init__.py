@@ -1,0 +1,1 @@
+"""The `ragtrack` command: options in, core called, results out."""

@@ -1,0 +1,22 @@
+"""ragtrack convert"""
+
+import argparse
+from pathlib import Path
+
+from ragtrack_core.errors import InputError
+from ragtrack_core.model.weights import load_network, named_file, save_network
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("output", nargs="?", type=Path, help="by default, where the model name `base` finds it")
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    output = args.output or named_file("base")
+    if output.exists() and not args.force:
+        raise InputError(f"{output} exists; pass --force to replace it")
+    network = load_network(args.checkpoint)
+    save_network(network, output)
+    print(f"wrote {output}; ATF's adapters are {'applied' if network.config.adapter_width else 'bypassed'}")

@@ -1,0 +1,34 @@
+"""ragtrack export"""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from ragtrack_core.errors import InputError
+from ragtrack_core.model.weights import load_network, locate, save_network
+from ragtrack_core.runtime import onnx_step
+from ragtrack_core.runtime.devices import PRECISIONS
+from ragtrack_core.runtime.fold import fold
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", type=Path, help="the .onnx file; a .safetensors file is written beside it")
+    parser.add_argument("--model", default="small", help="small (default), base or a weights file")
+    parser.add_argument("--precision", default="float32", choices=("float32", "float16"))
+    parser.add_argument("--force", action="store_true", help="replace files that exist")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.output.suffix != ".onnx":
+        raise InputError(f"{args.output} must end in .onnx")
+    weights = args.output.with_suffix(".safetensors")
+    is_source = weights.resolve() == locate(args.model).resolve()
+    for path in (args.output,) if is_source else (args.output, weights):
+        if path.exists() and not args.force:
+            raise InputError(f"{path} exists; pass --force to replace it")
+    network = load_network(args.model)
+    if not is_source:
+        save_network(network, weights)
+    onnx_step.export(fold(network, torch.device("cpu"), PRECISIONS[args.precision]), args.output)
+    print(f"wrote {args.output}; keep {weights.name} beside it")

@@ -1,0 +1,47 @@
+"""Follow a target through RGB and thermal cameras."""
+
+import argparse
+import logging
+import sys
+from importlib import import_module
+
+from ragtrack_core import __version__
+from ragtrack_core.errors import RagtrackError
+
+# A command's module is imported only when it runs, since most of them bring torch along.
+COMMANDS = {
+    "track": ("track", "follow targets through a bag, videos or image folders"),
+    "download": ("download", "fetch every model, so that a robot starts offline"),
+    "calibrate": ("calibrate", "estimate the homography from the thermal camera to the RGB one"),
+    "eval": ("evaluate", "run and score the tracker on a bag or a dataset"),
+    "score": ("score", "score result folders against a benchmark's ground truth"),
+    "bag": ("bag", "turn a sequence into a bag with ground truth"),
+    "annotate": ("annotate", "write model-labelled descriptions for a dataset"),
+    "train": ("train", "train or fine-tune a model"),
+    "convert": ("convert", "write the authors' checkpoint as safetensors"),
+    "compile": ("compile", "compile the step for this machine, once"),
+    "export": ("export", "write the step as ONNX"),
+    "bench": ("bench", "time the tracker"),
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="ragtrack", description=__doc__)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name]:
+            module = import_module(f"ragtrack_core.cli.{module_name}")
+            module.configure(command)
+            command.set_defaults(run=module.run, arguments=arguments[1:])
+    args = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("ragtrack_core").setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except (RagtrackError, OSError) as error:
+        sys.exit(f"ragtrack: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,59 @@
+"""ragtrack score"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from ragtrack_core.cli.printing import print_scores
+from ragtrack_core.evaluation.attributes import read_attributes
+from ragtrack_core.evaluation.report import write_report
+from ragtrack_core.evaluation.results import load_runs
+from ragtrack_core.evaluation.summary import Evaluation
+from ragtrack_core.sources.datasets import BENCHMARKS, Sequence, benchmark_folder, find_sequences, guess_benchmark
+
+logger = logging.getLogger(__name__)
+
+
+def add_common(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--benchmark", type=str.lower, choices=BENCHMARKS, help="whose rules; by default from the folder's name"
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", nargs="+", type=Path, help="a folder of results for each tracker")
+    parser.add_argument("--ground-truth", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--report", type=Path, metavar="DIR", help="also write report.html, .json and .csv here")
+    add_common(parser)
+
+
+def score_folders(
+    results: dict[str, Path],
+    root: Path,
+    benchmark: str | None,
+    sequences: list[Sequence],
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    evaluation = Evaluation(
+        root.resolve().name,
+        benchmark,
+        {sequence.name: sequence.truths for sequence in sequences},
+        {name: load_runs(folder, sequences) for name, folder in results.items()},
+        read_attributes(benchmark_folder(root, benchmark)) if report else {},
+        {sequence.name: sequence.footage.samples for sequence in sequences if sequence.footage},
+    )
+    print_scores(evaluation, as_json)
+    if report:
+        logger.info("wrote %s", write_report(evaluation, report))
+
+
+def run(args: argparse.Namespace) -> None:
+    benchmark = args.benchmark or guess_benchmark(args.ground_truth)
+    logger.info("scoring by %s rules", benchmark or "the default")
+    distinct = len({folder.resolve().name for folder in args.results}) == len(args.results)
+    results = {folder.resolve().name if distinct else str(folder): folder for folder in args.results}
+    score_folders(
+        results, args.ground_truth, benchmark, find_sequences(args.ground_truth, benchmark), args.report, args.json
+    )

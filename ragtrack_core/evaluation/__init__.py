@@ -1,0 +1,1 @@
+"""Running trackers over recordings, scoring them and reporting."""

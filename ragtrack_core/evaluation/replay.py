@@ -1,0 +1,109 @@
+"""Every frame of recordings through a tracker, several at a time. The same input gives the same output."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from ragtrack_core.errors import InputError
+from ragtrack_core.evaluation.run import Run
+from ragtrack_core.result import Box, Result, State
+from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.sources.footage import Sample
+
+if TYPE_CHECKING:
+    from ragtrack_core.language.describer import Describer
+
+Observer = Callable[[Sample, Frame, list[Result]], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    samples: Iterator[Sample]
+    targets: Sequence[tuple[Box | None, str]]
+    start: int = 0
+    label: str = ""
+    """The target's class, which the describer may use in its prompt."""
+    observer: Observer | None = None
+
+
+class _Playing:
+    def __init__(self, job: Job, tracker: Any, readers: ThreadPoolExecutor) -> None:
+        self.job, self.tracker, self._readers = job, tracker, readers
+        self.runs = [Run(job.name, job.start) for _ in job.targets]
+        self.described_at: dict[str, int] = {}
+        self._next = readers.submit(next, job.samples, None)
+        first = self.take()
+        if first is None:
+            raise InputError(f"{job.name} has no frame {job.start}")
+        try:
+            for box, text in job.targets:
+                tracker.add(first.rgb, first.thermal, box, text)
+        except InputError as error:
+            raise InputError(f"{job.name}: {error}") from error
+        self.record(first, tracker.results)
+
+    def take(self) -> Sample | None:
+        """The next sample; the one after it is decoded while this one is tracked."""
+        sample = self._next.result()
+        self._next = self._readers.submit(next, self.job.samples, None)
+        return sample
+
+    def record(self, sample: Sample, results: list[Result]) -> None:
+        for run, result in zip(self.runs, results, strict=True):
+            run.append(result, sample.stamp)
+        if self.job.observer:
+            self.job.observer(sample, self.tracker.frame, results)
+
+    def describe(self, describer: "Describer", every: int) -> None:
+        frames = len(self.runs[0].boxes)
+        for result, (_, words) in zip(self.tracker.results, self.job.targets, strict=True):
+            if result.renewed and frames - self.described_at.get(result.id, -every) >= every:
+                self.described_at[result.id] = frames
+                description = describer.describe(self.tracker.frame, result.box, self.job.label or words)
+                if description.accepted:
+                    self.tracker.describe(description.text, result.id)
+
+
+def replay(
+    tracker: Any,
+    jobs: Iterable[Job],
+    batch: int = 1,
+    describer: "Describer | None" = None,
+    describe_every: int = 30,
+    progress: Callable[[int], object] = lambda frames: None,
+) -> Iterator[list[Run]]:
+    """Yields each job's runs, one for each target, as it ends. `tracker` is a Tracker or a baseline."""
+    jobs = iter(jobs)
+    playing: list[_Playing] = []
+    with ThreadPoolExecutor(batch) as readers:
+        while True:
+            for job in islice(jobs, batch - len(playing)):
+                playing.append(_Playing(job, tracker.sibling(), readers))
+                progress(1)
+            if not playing:
+                return
+            moving = []
+            for one in list(playing):
+                if describer:
+                    one.describe(describer, describe_every)
+                if (sample := one.take()) is None:
+                    playing.remove(one)
+                    yield one.runs
+                elif sample.rgb is None and sample.thermal is None:
+                    one.record(
+                        sample, [replace(result, score=0, state=State.UNCERTAIN) for result in one.tracker.results]
+                    )
+                else:
+                    moving.append((one, sample))
+            started = time.perf_counter()
+            tracker.update_together([one.tracker for one, _ in moving], [(s.rgb, s.thermal, s.time) for _, s in moving])
+            milliseconds = 1000 * (time.perf_counter() - started) / max(1, len(moving))
+            for one, sample in moving:
+                one.record(sample, one.tracker.results)
+                for run in one.runs:
+                    run.milliseconds.append(round(milliseconds, 3))
+            progress(len(moving))

@@ -1,0 +1,1 @@
+"""Finding a target from text, and describing it in words."""

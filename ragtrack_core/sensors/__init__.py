@@ -1,0 +1,1 @@
+"""From camera messages to registered, tone-mapped frames."""

@@ -1,0 +1,61 @@
+"""Whether two cameras' images line up, judged by the direction of their edges."""
+
+import cv2
+import numpy as np
+
+from ragtrack_core.sensors.frame import Frame, grey
+
+_WIDTH = 160
+_NEAR = 4
+_SURE = 4.0
+
+
+def edge_field(image: np.ndarray) -> np.ndarray:
+    """Edge directions as complex numbers with the angle doubled, so that inverted contrast still agrees."""
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.8)
+    gradient = cv2.Sobel(smooth, cv2.CV_32F, 1, 0) + 1j * cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
+    energy = np.abs(gradient) ** 2
+    field = gradient**2 / (energy + 2 * np.median(energy) + 1)
+    # Without the local mean, only the edges themselves match, and not a texture's general direction.
+    return field - cv2.blur(field.real, (15, 15)) - 1j * cv2.blur(field.imag, (15, 15))
+
+
+def agreement(rgb: np.ndarray, thermal: np.ndarray) -> tuple[float, float]:
+    """The best match of two grey images at a small shift and at any other, in standard deviations."""
+    border = (slice(4, -4),) * 2
+    first, second = (np.fft.fft2(edge_field(image)[border]) for image in (rgb, thermal))
+    match = np.fft.fftshift(np.fft.ifft2(first * second.conj()).real)
+    match = match / (1.4826 * np.median(np.abs(match)) + 1e-9)
+    row, column = match.shape[0] // 2, match.shape[1] // 2
+    near = match[row - _NEAR : row + _NEAR + 1, column - _NEAR : column + _NEAR + 1]
+    best_near = float(near.max())
+    near[:] = 0
+    return best_near, float(match.max())
+
+
+def _has_edges(image: np.ndarray) -> bool:
+    return bool(np.percentile(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), 93) > 10)
+
+
+class AlignmentCheck:
+    """Decides whether an uncalibrated thermal image may be laid over the RGB one."""
+
+    def __init__(self) -> None:
+        self.misaligned = False
+        self._evidence = 0.0
+        self._wait = 0
+
+    def update(self, frame: Frame) -> None:
+        self._wait -= 1
+        if self._wait > 0 or min(frame.size) * _WIDTH < 32 * max(frame.size) or max(frame.size) < _WIDTH:
+            return
+        size = frame.reduced_size(_WIDTH)
+        pictures = (grey(frame.picture(camera, 2 * _WIDTH)) for camera in ("rgb", "thermal"))
+        rgb, thermal = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures)
+        near, far = agreement(rgb, thermal)
+        if near > max(_SURE, far):
+            self._evidence = min(self._evidence + 2, 6)
+        elif _has_edges(rgb) and _has_edges(thermal):  # Darkness or open sky is no evidence against.
+            self._evidence = max(self._evidence - 1, -2)
+        self.misaligned = self._evidence < 0
+        self._wait = 15 if abs(self._evidence) < 2 else 150

@@ -1,0 +1,58 @@
+"""Making sense of header stamps: unset, stepping, looping, or on another clock than the other camera's."""
+
+from collections import deque
+from statistics import median
+
+# Smaller differences are more likely latency than a fault in the stamps, so the stamps are believed.
+_LEAST_OFFSET = 0.06
+_STEP = 0.25
+
+
+class CameraClock:
+    """One camera's newest stamp and its rhythm, in seconds."""
+
+    def __init__(self) -> None:
+        self.stamp = 0.0
+        self.arrival: float | None = None
+        self.period = 0.12
+        self.arrival_period = 0.12
+        self._raw_stamp = 0.0
+        self._gaps: deque[tuple[float, float]] = deque(maxlen=9)
+
+    def observe(self, stamp: float, arrival: float) -> None:
+        """Arrival time stands in for stamps that are zero or stuck."""
+        usable = stamp not in (0, self._raw_stamp)
+        self._raw_stamp, stamp = stamp, stamp if usable else arrival
+        if self.arrival is not None and 0 < stamp - self.stamp < 2:
+            self._gaps.append((stamp - self.stamp, arrival - self.arrival))
+            self.period, self.arrival_period = map(median, zip(*self._gaps, strict=True))
+        self.stamp, self.arrival = stamp, arrival
+
+    def silent_at(self) -> float:
+        """The arrival time from which the camera counts as gone."""
+        return -float("inf") if self.arrival is None else self.arrival + max(0.25, 3 * self.arrival_period)
+
+    def reading(self, now: float) -> float:
+        """What this camera's clock shows now. It advances a period at most, since a bag may be slowed or paused."""
+        return self.stamp + min(now - (self.arrival or 0), self.period)
+
+
+class OffsetEstimate:
+    """Thermal's clock minus RGB's, from how far apart the stamps are when the images arrive together."""
+
+    def __init__(self) -> None:
+        self.value = 0.0
+        self._samples: deque[float] = deque(maxlen=31)
+        self._outliers: list[float] = []
+
+    def observe(self, difference: float) -> None:
+        if self._samples and abs(difference - median(self._samples)) > _STEP:
+            # One outlier is a hiccup or a bag starting over; three in a row are a clock that stepped.
+            self._outliers.append(difference)
+            if len(self._outliers) < 3:
+                return
+            self._samples.clear()
+        self._outliers.clear()
+        self._samples.append(difference)
+        estimate = median(self._samples)
+        self.value = estimate if abs(estimate) > _LEAST_OFFSET * (0.7 if self.value else 1) else 0.0

@@ -1,0 +1,92 @@
+"""One moment as the cameras saw it. Pixels stay as they came; only what is cropped gets converted."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ragtrack_core.result import Box
+
+Size = tuple[int, int]
+
+
+def scaling(source: Size | tuple[float, float], target: Size | tuple[float, float]) -> np.ndarray:
+    """The homography between two samplings of one picture, with pixel centres on whole numbers."""
+    x, y = target[0] / source[0], target[1] / source[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def size_of(pixels: np.ndarray) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    pixels: np.ndarray
+    bgr: bool = False
+    window: tuple[float, float] | None = None
+    """The raw values that become black and white; None for 8-bit pixels."""
+    from_frame: np.ndarray | None = None
+    """The homography from the frame's coordinates to these pixels, where they differ."""
+
+    @property
+    def black(self) -> tuple[float, ...]:
+        return (self.window[0] if self.window else 0,) * 3
+
+    def develop(self, pixels: np.ndarray) -> np.ndarray:
+        """Some of this view's pixels as 8-bit RGB."""
+        if self.window:
+            low, high = self.window
+            pixels = cv2.convertScaleAbs(np.maximum(pixels - np.float32(low), 0), alpha=255 / (high - low))
+        if pixels.ndim == 2:
+            return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if self.bgr else pixels
+
+    def crop(self, region: Box, size: Size) -> np.ndarray:
+        """A region of the frame as 8-bit RGB of this size, black outside the view."""
+        matrix = scaling(size, (region.w, region.h))
+        matrix[:2, 2] += region.x, region.y
+        if self.from_frame is not None:
+            matrix = self.from_frame @ matrix
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        if matrix[2, :2].any():
+            return self.develop(cv2.warpPerspective(self.pixels, matrix, size, flags=flags, borderValue=self.black))
+        affine = matrix[:2] / matrix[2, 2]
+        return self.develop(cv2.warpAffine(self.pixels, affine, size, flags=flags, borderValue=self.black))
+
+    def sees(self, box: Box) -> bool:
+        """Whether the middle half of the box is inside this view."""
+        if self.from_frame is None:
+            return True
+        corners = np.array([[box.x + box.w * i, box.y + box.h * j, 1] for i in (0.25, 0.75) for j in (0.25, 0.75)])
+        points = corners @ self.from_frame.T
+        pixels = points[:, :2] / points[:, 2:]
+        return bool(((pixels >= -1) & (pixels <= size_of(self.pixels))).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    views: dict[str, View]
+    """The usable cameras: `rgb`, `thermal`, both or neither."""
+    size: Size
+    """The extent of box coordinates: the RGB image, even while it is missing."""
+    time: float = 0.0
+    fresh: bool = True
+    """False when an image repeats the last one. It may be freezing, and must not become a reference."""
+
+    def reduced_size(self, longest: int | None) -> Size:
+        scale = min(1, longest / max(self.size)) if longest else 1
+        return max(1, round(self.size[0] * scale)), max(1, round(self.size[1] * scale))
+
+    def picture(self, camera: str, longest: int | None = None) -> np.ndarray:
+        """A camera's whole image in the frame's geometry, as 8-bit RGB, reduced to `longest` pixels at most."""
+        return self.views[camera].crop(Box(0, 0, *self.size), self.reduced_size(longest))
+
+
+def grey(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def sparse(pixels: np.ndarray) -> np.ndarray:
+    """An even sample of about 3,000 pixels, which costs the same at any resolution."""
+    return cv2.resize(pixels, (64, 48), interpolation=cv2.INTER_NEAREST)

@@ -1,0 +1,1 @@
+"""Bags, videos and dataset folders as frames."""

@@ -1,0 +1,134 @@
+"""Messages out of rosbag2 (MCAP or SQLite; split or compressed) and ROS 1 bags, with no ROS installed."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import zstandard
+from rosbags import rosbag1, rosbag2
+
+from ragtrack_core.errors import InputError
+from ragtrack_core.sources.footage import natural_order
+from ragtrack_core.sources.message_types import typestore
+from ragtrack_core.sources.salvage import Record, salvage
+
+logger = logging.getLogger(__name__)
+_STORAGE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.active)?")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class Message(NamedTuple):
+    topic: str
+    time: int
+    """When it was recorded, in nanoseconds."""
+    content: Any
+
+
+def storage_files(path: Path) -> list[Path]:
+    candidates = path.iterdir() if path.is_dir() else [path]
+    return sorted((file for file in candidates if _STORAGE.fullmatch(file.name) and file.is_file()), key=natural_order)
+
+
+class Bag:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        self.types: dict[str, str] = {}
+        self.counts: Counter[str] = Counter()
+        self._damaged: set[Path] = set()
+        files = storage_files(path)
+        if not files:
+            raise InputError(f"{path} is not a bag: expected a rosbag2 folder, or a .mcap, .db3 or .bag file")
+        self._files = [self._unpacked(file) for file in files]
+        self._ros1 = self._files[0].suffix == ".bag"
+        if path.is_dir() and not self._ros1:
+            self._check_metadata(files)
+        for file in self._files:
+            self._list_topics(file)
+        if not self.counts.total():
+            raise InputError(f"{path} holds no readable messages")
+
+    def topics(self, *types: str) -> list[str]:
+        return sorted(topic for topic, kind in self.types.items() if kind in types and self.counts[topic])
+
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        store = typestore(self._ros1)
+        deserialize = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
+        for file in self._files:
+            for topic, kind, time, data in self._records(file, topics):
+                try:
+                    if data[:4] == _ZSTD_MAGIC and not self._ros1:
+                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                    content = deserialize(data, kind)
+                except Exception:  # The generated deserialisers raise whatever the bytes lead them to.
+                    self.warn(f"{topic}: skipped messages that are not a valid {kind}")
+                else:
+                    yield Message(topic, time, content)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings and len(self.warnings) < 20:
+            self.warnings.append(text)
+            logger.warning(text)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="ragtrack-")
+
+    def _unpacked(self, file: Path) -> Path:
+        if file.suffix not in (".zstd", ".active"):
+            return file
+        plain = Path(self._scratch.name) / file.stem
+        if file.suffix == ".active":
+            plain.symlink_to(file.resolve())
+            return plain
+        with file.open("rb") as packed, plain.open("wb") as unpacked:
+            try:
+                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+            except zstandard.ZstdError as error:
+                self.warn(f"{file} is damaged; reading as far as it goes ({error})")
+        return plain
+
+    def _check_metadata(self, files: list[Path]) -> None:
+        metadata = self.path / "metadata.yaml"
+        if not metadata.is_file():
+            self.warn(
+                f"{self.path} has no metadata.yaml, so the recording may have been cut off; reading what is there"
+            )
+            return
+        listed = set(re.findall(r"([^\s/'\"]+\.(?:mcap|db3))", metadata.read_text(errors="replace")))
+        for name in sorted(name for name in listed if not any(name in file.name for file in files)):
+            self.warn(f"{metadata} lists {name}, which is missing; reading the rest")
+
+    def _reader(self, file: Path) -> Any:
+        return rosbag1.Reader(file) if self._ros1 else rosbag2.Reader(file)
+
+    def _list_topics(self, file: Path) -> None:
+        try:
+            with self._reader(file) as reader:
+                for connection in reader.connections:
+                    self.types[connection.topic] = connection.msgtype
+                    self.counts[connection.topic] += connection.msgcount
+        except Exception as error:  # Each storage library has errors of its own.
+            self._damaged.add(file)
+            found = 0
+            for found, record in enumerate(salvage(file), 1):  # noqa: B007
+                self.types[record.topic] = record.type
+                self.counts[record.topic] += 1
+            self.warn(f"{file.name} is cut off or damaged ({error}); read as far as it goes: {found} messages")
+
+    def _records(self, file: Path, topics: Collection[str]) -> Iterator[Record]:
+        if file in self._damaged:
+            yield from (record for record in salvage(file) if record.topic in topics)
+            return
+        try:
+            with self._reader(file) as reader:
+                if wanted := [connection for connection in reader.connections if connection.topic in topics]:
+                    for connection, time, data in reader.messages(wanted):
+                        yield Record(connection.topic, connection.msgtype, time, data)
+        except Exception as error:
+            self.warn(f"{file.name} is damaged ({error}); read as far as it goes")

@@ -1,0 +1,44 @@
+"""The message definitions that reading and writing bags needs, with no ROS installed."""
+
+from functools import cache
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from ragtrack_core.result import Box
+
+IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
+    f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")
+)
+DETECTION, DETECTIONS = "vision_msgs/msg/Detection2D", "vision_msgs/msg/Detection2DArray"
+VISION_MSGS = {
+    "Point2D": "float64 x\nfloat64 y",
+    "Pose2D": "Point2D position\nfloat64 theta",
+    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
+    "ObjectHypothesis": "string class_id\nfloat64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
+    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+}
+_ROS1_VISION_MSGS = {
+    "BoundingBox2D": "geometry_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
+    "ObjectHypothesisWithPose": "int64 id\nfloat64 score\ngeometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\n"
+    "sensor_msgs/Image source_img",
+    "Detection2DArray": VISION_MSGS["Detection2DArray"],
+}
+
+
+@cache
+def typestore(ros1: bool = False) -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    for name, definition in (_ROS1_VISION_MSGS if ros1 else VISION_MSGS).items():
+        store.register(get_types_from_msg(definition, f"vision_msgs/msg/{name}"))
+    return store
+
+
+def box_of(bbox: Any) -> Box:
+    """A vision_msgs/BoundingBox2D of ROS 2 or ROS 1."""
+    centre = getattr(bbox.center, "position", bbox.center)
+    return Box.around(centre.x, centre.y, bbox.size_x, bbox.size_y)

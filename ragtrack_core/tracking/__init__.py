@@ -1,0 +1,1 @@
+"""The loop around the network: crops, references, state and recovery."""
