@@ -1,0 +1,75 @@
+# Every parameter at its default. Copy this file and keep the lines that you change.
+/**/ragtrack:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # Configure and activate at once. Turn off under a lifecycle manager.
+    autostart: true
+    # small, base, a weights file, the authors' checkpoint or an exported .onnx file.
+    model: "small"
+    # auto, cpu, cuda, cuda:N, or tensorrt for an .onnx model.
+    device: "auto"
+    # auto is half where the hardware has it; float32 is exact. (one of auto, float32, float16, bfloat16)
+    precision: "auto"
+    # robust reports a lost target and searches for it; paper is the authors' loop. (one of robust, paper)
+    policy: "robust"
+    # The transformers zero-shot detector that finds a target from text: a hub name or a folder.
+    grounder: "auto"
+    # Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text
+    # request.
+    preload_grounder: false
+    # Its /compressed topic is used when only that has a publisher. Use none for no RGB camera.
+    rgb_topic: "rgb/image_raw"
+    # As rgb_topic.
+    thermal_topic: "thermal/image_raw"
+    # auto matches the publisher. (one of auto, reliable, best_effort)
+    rgb_reliability: "auto"
+    # auto matches the publisher. (one of auto, reliable, best_effort)
+    thermal_reliability: "auto"
+    # Images that DDS holds for each camera. The tracker takes the newest whatever this is. (from 1 to 100)
+    queue_depth: 10
+    # A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics
+    # if they exist, and otherwise checks whether the images line up.
+    calibration: ""
+    # Estimate the offset between the cameras' stamps, unless thermal_offset is set.
+    estimate_offset: true
+    # The thermal stamp minus the RGB stamp of the same moment, in seconds. (from -4e+09 to 4e+09)
+    thermal_offset: 0.0
+    # Seconds that an RGB image may wait for a thermal one that is due. Less lowers latency and raises skew.
+    # (from 0 to 1)
+    max_wait: 0.06
+    # A thermal image further than this many seconds from the RGB one is not used. (from 0.001 to 2)
+    max_skew: 0.12
+    # Warn in diagnostics when no describer is running.
+    expect_describer: true
+    # The least time between two offers of a target to the describer, in seconds. (from 0 to 3600)
+    offer_period: 0.5
+    # Diagnostics warn above this latency, in seconds. (from 0.001 to 60)
+    warn_latency: 0.25
+    # Diagnostics warn when a camera sends fewer images a second. (from 0 to 1000)
+    warn_rate: 4.0
+    # Diagnostics warn when the process holds more megabytes. (from 1 to 1e+06)
+    warn_memory: 4096.0
+/**/ragtrack_describer:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # A transformers image-text model by hub name or folder, or the model's name on the server. auto is
+    # SmolVLM-256M.
+    model: "auto"
+    # The base URL of an OpenAI-compatible server, which is then sent images. Empty keeps them on this
+    # machine. A key is read from RAGTRACK_API_KEY.
+    server: ""
+    # Seconds after which a description is abandoned. (from 0.1 to 600)
+    timeout: 20.0
+    # crop shows the target alone; paper shows the scene and gives coordinates, which only larger models
+    # follow. auto is paper for Qwen models. (one of auto, crop, paper)
+    prompt: "auto"
+    # auto, cpu, cuda or cuda:N.
+    device: "auto"
+    # The share of the time spent describing; the rest is left to the tracker. (from 0.01 to 1)
+    duty_cycle: 0.5
+    # CPU threads. (from 1 to 256)
+    threads: 1
+    # How far the process yields the CPU to the tracker. (from 0 to 19)
+    niceness: 10

@@ -1,0 +1,67 @@
+"""The tracker and the describer, and optionally a bag played to them in a loop."""
+
+import os
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.substitutions import TextSubstitution
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchDescription
+
+# An empty argument leaves the value to the parameter file.
+ARGUMENTS = {
+    "rgb_topic": ("", "The RGB camera, by default rgb/image_raw; none for no such camera."),
+    "thermal_topic": ("", "The thermal camera, by default thermal/image_raw; none for no such camera."),
+    "model": ("", "small (the default), base, a weights file or an .onnx file."),
+    "device": ("", "auto (the default), cpu, cuda, cuda:N or tensorrt."),
+    "calibration": ("", "A file from `ragtrack calibrate`, or aligned."),
+    "describer": ("true", "true, false, or the name of an image-text model."),
+    "params_file": ("", "A parameter file like config/tracker.yaml."),
+    "namespace": ("", "The namespace of both nodes and their topics."),
+    "bag": ("", "A bag to play in a loop. The camera topics then name topics in it, and may be left out."),
+    "use_sim_time": ("false", "Take the time from /clock."),
+}
+# Keeps glibc from handing each image's memory back to the kernel and faulting it in again.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+
+
+def nodes(context):
+    given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+    describer = given["describer"].lower()
+    describing = describer not in ("false", "off", "none", "no", "0")
+    topics = {name: given[name] for name in ("rgb_topic", "thermal_topic") if given[name]}
+    tracker = {name: given[name] for name in ("model", "device", "calibration") if given[name]}
+    tracker |= {name: topic for name, topic in topics.items() if topic == "none" or not given["bag"]}
+
+    def node(executable, texts, arguments=(), **flags):
+        values = {name: ParameterValue([TextSubstitution(text=text)], value_type=str) for name, text in texts.items()}
+        flags["use_sim_time"] = given["use_sim_time"].lower() == "true"
+        return Node(
+            package="ragtrack",
+            executable=executable,
+            namespace=given["namespace"] or None,
+            parameters=[*filter(None, [given["params_file"]]), values | flags],
+            arguments=list(arguments),
+            additional_env=ALLOCATOR,
+            output="screen",
+        )
+
+    if given["params_file"] and not os.path.isfile(given["params_file"]):
+        raise FileNotFoundError(f"params_file {given['params_file']} does not exist")
+    actions = [node("tracker_node", tracker, expect_describer=describing)]
+    if describing:
+        settings = {} if describer in ("true", "on", "yes", "1", "auto", "") else {"model": given["describer"]}
+        actions.append(node("describer_node", settings | ({"device": "cpu"} if given["device"] == "cpu" else {})))
+    if given["bag"]:
+        options = [f"--{name.replace('_', '-')}={topic}" for name, topic in topics.items()]
+        actions.append(node("player", {}, [given["bag"], *options]))
+    return actions
+
+
+def generate_launch_description():
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=nodes)])

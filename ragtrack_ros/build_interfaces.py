@@ -1,0 +1,103 @@
+"""Generates the messages and services into a Python environment whose ROS came from PyPI.
+
+colcon does this in a ROS workspace.
+"""
+
+import hashlib
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+_PREFIX = Path(sys.prefix)
+_HERE = Path(__file__).resolve().parent
+_PARTS = ("CMakeLists.txt", "package.xml", "msg", "srv", "launch", "config", "scripts")
+_VISION_CMAKE = """cmake_minimum_required(VERSION 3.16)
+project(vision_msgs)
+foreach(dependency ament_cmake rosidl_default_generators std_msgs geometry_msgs)
+  find_package(${dependency} REQUIRED)
+endforeach()
+include(ragtrack_ros/wheel_includes.cmake)
+file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES std_msgs geometry_msgs)
+ament_package()
+"""
+_VISION_PACKAGE = """<package format="3"><name>vision_msgs</name><version>0.0.0</version>
+<description>The seven vision_msgs types that ragtrack uses.</description><license>Apache-2.0</license>
+<maintainer email="maintainers@ragtrack.example">The ragtrack maintainers</maintainer>
+<depend>std_msgs</depend><depend>geometry_msgs</depend>
+<member_of_group>rosidl_interface_packages</member_of_group></package>
+"""
+
+
+def source_folder() -> Path:
+    """Where `config` and `launch` are: the checkout, or the share folder of a pip or colcon install."""
+    shares = (parent / "share" / "ragtrack" for parent in _HERE.parents)
+    folders = [_HERE.parent, *(folder for share in shares for folder in (share / "source", share))]
+    return next(folder for folder in folders if (folder / "config" / "fastdds_shm.xml").is_file())
+
+
+def _build(folder: Path) -> None:
+    (folder / "ragtrack_ros").mkdir()
+    shutil.copy(_HERE / "wheel_includes.cmake", folder / "ragtrack_ros")
+    paths = {"AMENT_PREFIX_PATH": str(_PREFIX), "CMAKE_PREFIX_PATH": str(_PREFIX)}
+    environment = os.environ | paths | {"PATH": f"{_PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    options = [f"-DCMAKE_INSTALL_PREFIX={_PREFIX}", f"-DPython3_EXECUTABLE={sys.executable}", "-DINSTALL_PYTHON=OFF"]
+    for command in (
+        ["cmake", "-S", ".", "-B", "build", "-DBUILD_TESTING=OFF", *options],
+        ["cmake", "--build", "build", "--target", "install", "--parallel", str(os.cpu_count())],
+    ):
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(
+                f"{done.stdout[-2000:]}{done.stderr[-4000:]}\nBuilding the messages needs make and a C++ compiler."
+            )
+
+
+def _build_vision_msgs(folder: Path) -> None:
+    from ragtrack_core.sources.message_types import VISION_MSGS
+
+    (folder / "msg").mkdir()
+    for name, definition in VISION_MSGS.items():
+        (folder / "msg" / f"{name}.msg").write_text(definition + "\n")
+    (folder / "CMakeLists.txt").write_text(_VISION_CMAKE)
+    (folder / "package.xml").write_text(_VISION_PACKAGE)
+    _build(folder)
+
+
+def _build_ragtrack(folder: Path) -> None:
+    for part in _PARTS:
+        source = source_folder() / part
+        (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / part)
+    for script in (folder / "scripts").glob("[!_]*"):
+        script.chmod(0o755)
+    _build(folder)
+    # The generated module calls itself the distribution `ragtrack`, which would mislead pip.
+    for metadata in Path(sysconfig.get_path("purelib")).glob("ragtrack-*.egg-info"):
+        shutil.rmtree(metadata)
+
+
+def ensure() -> None:
+    """Build what is missing or outdated. Under colcon, or on a ROS install, there is nothing to do."""
+    source = source_folder()
+    if find_spec("ros_wheels_bootstrapper") is None or not (source / "CMakeLists.txt").is_file():
+        return
+    files = sorted(path for part in _PARTS for path in (source / part, *(source / part).glob("*")) if path.is_file())
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    built = _PREFIX / "share" / "ragtrack_interfaces.sha256"
+    with FileLock(built.with_suffix(".lock")):
+        if built.is_file() and built.read_text() == digest and find_spec("ragtrack"):
+            return
+        print("Building ragtrack's ROS messages, once; this takes about a minute.", file=sys.stderr, flush=True)
+        for build in (_build_ragtrack,) if find_spec("vision_msgs") else (_build_vision_msgs, _build_ragtrack):
+            with TemporaryDirectory() as folder:
+                build(Path(folder))
+        built.write_text(digest)
+    importlib.invalidate_caches()

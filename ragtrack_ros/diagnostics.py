@@ -1,0 +1,43 @@
+"""Findings about a node's health, published on /diagnostics."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+_LOG_PERIOD = 10.0
+
+
+@dataclass
+class Finding:
+    name: str
+    problem: str | None = None
+    values: dict[str, object] = field(default_factory=dict)
+    level: bytes = WARN
+
+
+class Reporter:
+    """Publishes findings, and logs each problem at most every ten seconds."""
+
+    def __init__(self, node: Any) -> None:
+        self._node = node
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._logged_at: dict[str, float] = {}
+
+    def warn(self, key: str, text: str) -> None:
+        now = time.monotonic()
+        if now - self._logged_at.get(key, -_LOG_PERIOD) >= _LOG_PERIOD:
+            self._logged_at[key] = now
+            self._node.get_logger().warning(text)
+
+    def publish(self, findings: list[Finding]) -> None:
+        message, name = DiagnosticArray(), f"{self._node.get_namespace()}/{self._node.get_name()}".lstrip("/")
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        for finding in findings:
+            status = DiagnosticStatus(name=f"{name}: {finding.name}", hardware_id=name, message=finding.problem or "ok")
+            status.level = finding.level if finding.problem else OK
+            status.values = [KeyValue(key=key, value=str(value)) for key, value in finding.values.items()]
+            message.status.append(status)
+        self._publisher.publish(message)

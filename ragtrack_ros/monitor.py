@@ -1,0 +1,91 @@
+"""The tracker's rates, skew, drops, latency and memory, judged against their thresholds."""
+
+import time
+from collections import Counter, deque
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+
+from ragtrack_core.sensors.rig import MISALIGNED
+from ragtrack_core.tracking.session import Session, Update
+from ragtrack_ros.camera import SILENCE, Camera
+from ragtrack_ros.diagnostics import ERROR, WARN, Finding
+
+
+class Monitor:
+    def __init__(self, session: Session, cameras: dict[str, Camera], settings: SimpleNamespace) -> None:
+        self._session, self._cameras, self._settings = session, cameras, settings
+        self._frames: deque[tuple[float, float, float | None]] = deque(maxlen=300)
+        self._errors: dict[str, tuple[float, str]] = {}
+        self._counts: Counter[str] = Counter()
+        self._checked_at = time.monotonic()
+
+    def record(self, update: Update) -> None:
+        now = time.monotonic()
+        self._frames.append((now, now - update.pair.arrival, update.pair.skew))
+
+    def record_error(self, source: str, cause: str) -> None:
+        self._errors[source] = time.monotonic(), cause
+
+    def seconds_without_frames(self) -> float:
+        return time.monotonic() - self._frames[-1][0] if self._frames else float("inf")
+
+    def findings(self) -> list[Finding]:
+        now = time.monotonic()
+        recent = [frame for frame in list(self._frames) if now - frame[0] < SILENCE]
+        errors = {source: cause for source, (at, cause) in list(self._errors.items()) if now - at < SILENCE}
+        cameras = [self._camera(name, camera, errors.get(name)) for name, camera in self._cameras.items()]
+        return [
+            self._tracker([latency for _, latency, _ in recent], errors.get("tracker")),
+            *cameras,
+            self._pairing(recent),
+        ]
+
+    def _tracker(self, latencies: list[float], error: str | None) -> Finding:
+        now, counts, results = time.monotonic(), Counter(dict(self._session.counts)), self._session.results()
+        rate = (counts["processed"] - self._counts["processed"]) / max(now - self._checked_at, 1e-3)
+        self._counts, self._checked_at = counts, now
+        median, p99 = np.percentile(latencies or [0], (50, 99))
+        memory = psutil.Process().memory_info().rss / 2**20
+        values: dict[str, object] = {
+            "engine": self._session.tracker.engine.name,
+            "targets": ", ".join(f"{result.id} {result.state}" for result in results),
+            "rate_hz": round(rate, 1),
+            "latency_median_ms": round(1000 * median, 1),
+            "latency_p99_ms": round(1000 * p99, 1),
+            "memory_mb": round(memory),
+            **{f"frames_{name}": counts[name] for name in ("processed", "dropped", "bad", "failed")},
+        }
+        if error:
+            return Finding("tracker", error, values, ERROR)
+        if median > self._settings.warn_latency:
+            return Finding(
+                "tracker", f"latency is {median:.2f} s, above warn_latency {self._settings.warn_latency}", values
+            )
+        if memory > self._settings.warn_memory:
+            return Finding(
+                "tracker", f"memory is {memory:.0f} MB, above warn_memory {self._settings.warn_memory}", values
+            )
+        return Finding("tracker", None, values)
+
+    def _camera(self, name: str, camera: Camera, error: str | None) -> Finding:
+        status, rate = self._session.tracker.rig.status[name], camera.rate
+        problem = error or camera.problem()
+        if not problem and rate and status in ("blank", "frozen", "misaligned"):
+            problem = MISALIGNED if status == "misaligned" else f"{camera.topic} is {status}"
+        if not problem and 0 < rate < self._settings.warn_rate and self._session.counts[name] > 5:
+            problem = f"{camera.topic} sends {rate:.1f} Hz, below warn_rate {self._settings.warn_rate}"
+        level = WARN if any(one.rate for one in self._cameras.values()) else ERROR
+        return Finding(name, problem, {"topic": camera.topic, "rate_hz": round(rate, 1), "status": status}, level)
+
+    def _pairing(self, recent: list[tuple[float, float, float | None]]) -> Finding:
+        skews, offset = [skew for *_, skew in recent if skew is not None], self._session.pairer.offset
+        skew = float(np.median(np.abs(skews))) if skews else 0.0
+        problem = None
+        if skew > self._settings.max_skew and all(camera.rate for camera in self._cameras.values()):
+            problem = (
+                f"the stamps of {' and '.join(camera.topic for camera in self._cameras.values())} are {skew:.3f} s apart, "
+                f"above max_skew {self._settings.max_skew}, so RGB is used alone; check thermal_offset ({offset:.3f})"
+            )
+        return Finding("pairing", problem, {"skew_ms": round(1000 * skew, 1), "offset_ms": round(1000 * offset, 1)})

@@ -1,0 +1,66 @@
+"""Starting and ending a node's process."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from ragtrack_core.errors import RagtrackError
+from ragtrack_ros.build_interfaces import source_folder
+
+
+class _RosLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logger = rclpy.logging.get_logger("ragtrack")
+        if record.levelno >= logging.WARNING:
+            logger.warning(record.getMessage())
+        else:
+            logger.info(record.getMessage())
+
+
+def start_ros() -> None:
+    """Initialise rclpy with the shared-memory profile, unless the user has a profile of their own."""
+    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(source_folder() / "config" / "fastdds_shm.xml"))
+    # rclpy's own handlers would shut the context down under the tracking thread's feet.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def run(create_node: Callable[[], Any], main: Callable[[Any], None] | None = None) -> NoReturn:
+    """Spin a node, or call `main` with it, until Ctrl-C."""
+    node, status = None, 0
+    try:
+        start_ros()
+        core = logging.getLogger("ragtrack_core")
+        core.addHandler(_RosLog())
+        core.setLevel(logging.INFO)
+        core.propagate = False
+        node = create_node()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        if main:
+            main(node)
+        else:
+            while True:
+                executor.spin_once(timeout_sec=0.5)
+    except KeyboardInterrupt:
+        pass
+    except RagtrackError as error:
+        print(f"ragtrack: {error}", file=sys.stderr)
+        status = 1
+    # `ros2 launch` passes on the Ctrl-C that the terminal has already sent.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if node is not None:
+        node.destroy_node()
+    rclpy.try_shutdown()
+    sys.stdout.flush()
+    # A model may be in mid-call on another thread, which Python's own exit would wait for or abort on.
+    os._exit(status)

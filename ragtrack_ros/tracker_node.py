@@ -1,0 +1,205 @@
+"""The lifecycle node that tracks: `python -m ragtrack_ros.tracker_node`."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from ragtrack_core.errors import InputError, RagtrackError
+from ragtrack_core.language.request import checked_text
+from ragtrack_core.sensors.pairing import Pairer
+from ragtrack_core.sensors.registration import Registration
+from ragtrack_core.tracking.session import Session, Update
+from ragtrack_core.tracking.tracker import Tracker
+from ragtrack_ros import parameters, process
+from ragtrack_ros.camera import Camera
+from ragtrack_ros.describer_link import DescriberLink
+from ragtrack_ros.diagnostics import ERROR, WARN, Finding, Reporter
+from ragtrack_ros.monitor import Monitor
+from ragtrack_ros.outputs import Outputs
+from ragtrack_ros.services import Services
+
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class TrackerNode(LifecycleNode):
+    """Configuring loads the network; activating subscribes to the cameras; deactivating drops the targets."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__("ragtrack", **options)
+        parameters.declare(self, parameters.TRACKER)
+        self.add_on_set_parameters_callback(self._check_parameters)
+        self._settings = parameters.read(self, parameters.TRACKER)
+        self._tracker: Tracker | None = None
+        self._session: Session | None = None
+        self._monitor: Monitor | None = None
+        self._cameras: dict[str, Camera] = {}
+        self._failure = ""
+        self._text_worker = ThreadPoolExecutor(1)
+        self._outputs, self._reporter = Outputs(self), Reporter(self)
+        self._describer = DescriberLink(self, lambda id, text: self._text_worker.submit(self._describe, id, text))
+        self._refuse_impossible_transitions()
+        # On the steady clock, so that they run under use_sim_time with no /clock.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(0.2, self._match_cameras, clock=steady)
+        self.create_timer(1.0, self._report, clock=steady)
+        if self._settings.autostart and self.trigger_configure() == SUCCESS:
+            self.trigger_activate()
+        Services(self, self._active_session, self._publish_description)
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        try:
+            settings = self._settings = parameters.read(self, parameters.TRACKER)
+            self._tracker = Tracker.load(
+                settings.model,
+                settings.device,
+                settings.precision,
+                settings.policy,
+                calibration=settings.calibration,
+                grounder=settings.grounder,
+            )
+        except Exception as error:  # rclpy would swallow it without a word.
+            return self._failed("configure", error)
+        if settings.preload_grounder:
+            threading.Thread(target=self._preload_grounder, args=[self._tracker], daemon=True).start()
+        self._failure = ""
+        return SUCCESS
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        assert self._tracker is not None
+        settings = self._settings
+        estimated = settings.estimate_offset and not settings.thermal_offset
+        pairer = Pairer(settings.max_wait, settings.max_skew, None if estimated else settings.thermal_offset)
+        session = self._session = Session(self._tracker, pairer, self._on_update, self._on_error)
+        self._monitor = Monitor(session, self._cameras, settings)
+        try:
+            for name in ("rgb", "thermal"):
+                if (topic := getattr(settings, f"{name}_topic")) not in ("", "none"):
+                    reliability, on_image = getattr(settings, f"{name}_reliability"), partial(session.add_image, name)
+                    self._cameras[name] = Camera(self, topic, reliability, settings.queue_depth, on_image)
+        except Exception as error:
+            self.on_deactivate(state)
+            return self._failed("activate", error)
+        self.get_logger().info(f"active, on {' and '.join(camera.topic for camera in self._cameras.values())}")
+        return SUCCESS
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        if self._session is not None:
+            self._session.close()
+            self._session.tracker.clear()
+        while self._cameras:
+            self._cameras.popitem()[1].close()
+        self._session = self._monitor = None
+        self._publish_description()
+        return SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        self._tracker = None
+        return SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def destroy_node(self) -> None:
+        self.on_cleanup(None)
+        super().destroy_node()
+
+    def _failed(self, transition: str, error: Exception) -> TransitionCallbackReturn:
+        self._failure = f"cannot {transition}: {error}"
+        self.get_logger().error(self._failure)
+        return FAILURE
+
+    def _refuse_impossible_transitions(self) -> None:
+        """rclpy raises on a transition that the present state lacks, which would end the process."""
+        service = next(service for service in self.services if service.srv_type is ChangeState)
+        change_state = service.callback
+
+        def guarded(request: Any, response: Any) -> Any:
+            try:
+                return change_state(request, response)
+            except RuntimeError as error:
+                self.get_logger().warning(f"refused a lifecycle transition: {str(error).split(', at ')[0]}")
+                return ChangeState.Response(success=False)
+
+        service.callback = guarded
+
+    def _check_parameters(self, changes: list[Any]) -> SetParametersResult:
+        table = {parameter.name: parameter for parameter in parameters.TRACKER}
+        try:
+            for change in (change for change in changes if change.name in table):
+                table[change.name].checked(change.value)
+                if self._tracker is not None:
+                    raise InputError(f"{change.name} is read when configuring; deactivate and clean up first")
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def _active_session(self) -> Session:
+        if (session := self._session) is None:
+            raise InputError(f"the tracker is not active. {self._failure}".strip())
+        return session
+
+    def _preload_grounder(self, tracker: Tracker) -> None:
+        try:
+            self.get_logger().info(f"the grounder {tracker.grounder.name} is ready")
+        except RagtrackError as error:
+            self.get_logger().warning(str(error))
+
+    def _describe(self, id: str, text: str) -> None:
+        with suppress(InputError):
+            if self._active_session().describe(id, checked_text(text)):
+                self._publish_description()
+
+    def _publish_description(self) -> None:
+        session = self._session
+        self._outputs.publish_description(session.results() if session else [])
+
+    def _on_update(self, update: Update) -> None:
+        assert self._session is not None and self._monitor is not None
+        self._outputs.publish(update)
+        self._monitor.record(update)
+        self._describer.offer(update, self._session.words, self._settings.offer_period)
+
+    def _on_error(self, source: str, cause: str) -> None:
+        camera = self._cameras.get(source)
+        text = f"dropped an image from {camera.topic}: {cause}" if camera else f"a frame failed: {cause}"
+        self._reporter.warn(source, text)
+        if monitor := self._monitor:
+            monitor.record_error(source, text)
+
+    def _match_cameras(self) -> None:
+        for camera in self._cameras.values():
+            camera.match_publishers()
+        infos = [camera.info for camera in self._cameras.values()]
+        if self._tracker and self._tracker.rig.registration is None and len(infos) == 2 and all(infos):
+            with suppress(InputError):  # An uncalibrated driver publishes zeros.
+                self._tracker.rig.registration = Registration.from_camera_info(*infos)
+                self.get_logger().info("registering thermal to RGB from their CameraInfo")
+
+    def _report(self) -> None:
+        if self._session is None or self._monitor is None:
+            level = ERROR if self._failure else WARN
+            self._reporter.publish([Finding("tracker", self._failure or "not active", level=level)])
+            return
+        findings = self._monitor.findings()
+        for finding in findings:
+            if finding.problem:
+                self._reporter.warn(finding.name, finding.problem)
+        describer = self._describer.problem(self._settings.expect_describer)
+        self._reporter.publish([*findings, Finding("describer", describer, {"answers": self._describer.answers})])
+        if self._monitor.seconds_without_frames() > 2:
+            self._outputs.publish_no_frames(self._session.results(), self.get_clock().now().to_msg())
+
+
+def main() -> None:
+    process.run(TrackerNode)
+
+
+if __name__ == "__main__":
+    main()
