@@ -128,9 +128,7 @@ def main():
             outcomes[kind].append((noticed <= 10, share, back <= 15))
     for kind, rows in outcomes.items():
         noticed, share, back = np.mean(rows, 0)
-        print(
-            f"{kind}: {len(rows)} cases, noticed in 10 frames {noticed:.0%}, gap reported {share:.1%}, back in 15 {back:.0%}"
-        )
+        print(f"{kind}: {len(rows)} cases, noticed in 10 {noticed:.0%}, reported {share:.1%}, back in 15 {back:.0%}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ class Finding:
     problem: str | None = None
     values: dict[str, object] = field(default_factory=dict)
     level: bytes = WARN
+    logged: bool = False
+    """The problem was logged when it happened."""
 
 
 class Reporter:

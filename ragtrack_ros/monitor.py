@@ -58,7 +58,7 @@ class Monitor:
             **{f"frames_{name}": counts[name] for name in ("processed", "dropped", "bad", "failed")},
         }
         if error:
-            return Finding("tracker", error, values, ERROR)
+            return Finding("tracker", error, values, ERROR, logged=True)
         if median > self._settings.warn_latency:
             return Finding(
                 "tracker", f"latency is {median:.2f} s, above warn_latency {self._settings.warn_latency}", values
@@ -77,7 +77,8 @@ class Monitor:
         if not problem and 0 < rate < self._settings.warn_rate and self._session.counts[name] > 5:
             problem = f"{camera.topic} sends {rate:.1f} Hz, below warn_rate {self._settings.warn_rate}"
         level = WARN if any(one.rate for one in self._cameras.values()) else ERROR
-        return Finding(name, problem, {"topic": camera.topic, "rate_hz": round(rate, 1), "status": status}, level)
+        values = {"topic": camera.topic, "rate_hz": round(rate, 1), "status": status}
+        return Finding(name, problem, values, level, logged=bool(error) or problem is MISALIGNED)
 
     def _pairing(self, recent: list[tuple[float, float, float | None]]) -> Finding:
         skews, offset = [skew for *_, skew in recent if skew is not None], self._session.pairer.offset

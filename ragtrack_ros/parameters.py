@@ -75,7 +75,8 @@ TRACKER = (
     Parameter(
         "preload_grounder",
         False,
-        "Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text request.",
+        "Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text "
+        "request.",
     ),
     Parameter(
         "rgb_topic",
@@ -94,7 +95,8 @@ TRACKER = (
     Parameter(
         "calibration",
         "",
-        "A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics if they exist, and otherwise checks whether the images line up.",
+        "A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics "
+        "if they exist, and otherwise checks whether the images line up.",
     ),
     Parameter(
         "estimate_offset", True, "Estimate the offset between the cameras' stamps, unless thermal_offset is set."
@@ -124,18 +126,21 @@ DESCRIBER = (
     Parameter(
         "model",
         "auto",
-        "A transformers image-text model by hub name or folder, or the model's name on the server. auto is SmolVLM-256M.",
+        "A transformers image-text model by hub name or folder, or the model's name on the server. auto is "
+        "SmolVLM-256M.",
     ),
     Parameter(
         "server",
         "",
-        "The base URL of an OpenAI-compatible server, which is then sent images. Empty keeps them on this machine. A key is read from RAGTRACK_API_KEY.",
+        "The base URL of an OpenAI-compatible server, which is then sent images. Empty keeps them on this "
+        "machine. A key is read from RAGTRACK_API_KEY.",
     ),
     Parameter("timeout", 20.0, "Seconds after which a description is abandoned.", (0.1, 600)),
     Parameter(
         "prompt",
         "auto",
-        "crop shows the target alone; paper shows the scene and gives coordinates, which only larger models follow. auto is paper for Qwen models.",
+        "crop shows the target alone; paper shows the scene and gives coordinates, which only larger models "
+        "follow. auto is paper for Qwen models.",
         choices=("auto", "crop", "paper"),
     ),
     Parameter("device", "auto", "auto, cpu, cuda or cuda:N."),

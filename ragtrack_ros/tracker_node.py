@@ -169,7 +169,7 @@ class TrackerNode(LifecycleNode):
     def _on_error(self, source: str, cause: str) -> None:
         camera = self._cameras.get(source)
         text = f"dropped an image from {camera.topic}: {cause}" if camera else f"a frame failed: {cause}"
-        self._reporter.warn(source, text)
+        self._reporter.warn(f"{source} error", text)
         if monitor := self._monitor:
             monitor.record_error(source, text)
 
@@ -189,7 +189,7 @@ class TrackerNode(LifecycleNode):
             return
         findings = self._monitor.findings()
         for finding in findings:
-            if finding.problem:
+            if finding.problem and not finding.logged:
                 self._reporter.warn(finding.name, finding.problem)
         describer = self._describer.problem(self._settings.expect_describer)
         self._reporter.publish([*findings, Finding("describer", describer, {"answers": self._describer.answers})])

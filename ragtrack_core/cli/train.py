@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", type=Path, help="labelled bags, dataset folders or training packs")
     parser.add_argument("--recipe", default="finetune", help="finetune (default), small, paper or a YAML file")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the run's folder; a run in it is resumed")
-    parser.add_argument("--start", help="the weights to start from, instead of the recipe's")
+    parser.add_argument("--weights", help="the weights to start from, instead of the recipe's")
     parser.add_argument(
         "--set", action="append", default=[], metavar="FIELD=VALUE", help="change a field of the recipe"
     )
@@ -83,7 +83,7 @@ def _validation(args: argparse.Namespace) -> Validation:
 def run(args: argparse.Namespace) -> None:
     if malformed := [item for item in args.set if "=" not in item]:
         raise InputError(f"--set takes FIELD=VALUE, not {malformed[0]!r}")
-    overrides = dict(item.split("=", 1) for item in args.set) | ({"start": args.start} if args.start else {})
+    overrides = dict(item.split("=", 1) for item in args.set) | ({"start": args.weights} if args.weights else {})
     recipe, validate = Recipe.load(args.recipe, overrides), _validation(args) if args.validate else None
     trainer = Trainer(recipe, args.output, args.device, args.precision)
     if args.compile:

@@ -118,7 +118,12 @@ class Describer:
         text = clean(answer)
         if not subject.has_colour:
             text = clean(
-                re.sub(rf"\b(?:{'|'.join(COLOURS)}|gray)(?: and| colou?red|,)? ", "", text, flags=re.IGNORECASE)
+                re.sub(
+                    rf"\b(?:{'|'.join(COLOURS)}|gray)\b(?: and|-colou?red| colou?r(?:ed)?|,)?",
+                    "",
+                    text,
+                    flags=re.IGNORECASE,
+                )
             )
         if not text:
             return Description(" ".join(answer.split())[:200], "not a usable sentence")
@@ -132,8 +137,9 @@ class Describer:
         seen = self._clip.encode([close_up(subject.picture, subject.box, clip.SIZE)])
         thing = text[0].lower() + text[1:-1]
         fit, named = self._clip.logits(seen, [thing, f"a {subject.noun or 'thing'}"])[0]
-        self.debug = fit - self._clip.best_rival(seen, text[:-1])[0], fit - named
-        if fit < self._clip.best_rival(seen, text[:-1])[0] + 1 or fit < named - 1:
+        # The user's word counts for more than CLIP's idea of what the target is.
+        rival = self._clip.best_rival(seen, text[:-1])[0]
+        if fit < (max(rival - 1, named - 0.5) if subject.noun else rival + 1):
             return Description(text, "it does not match the target")
         return Description(text)
 
@@ -141,11 +147,10 @@ class Describer:
         x, y, w, h = subject.box
         if self._shows_scene:
             return Prompt(subject.picture, PAPER_PROMPT.format(*map(round, (x, y, x + w, y + h))))
-        aspects = "its colours and appearance" if subject.has_colour else "its shape and pose"
-        question = f"Describe the {subject.noun or 'object'} in the centre in one short sentence: {aspects}."
-        article = "An" if subject.noun[:1] in tuple("aeiou") else "A"
-        return Prompt(
-            close_up(subject.picture, subject.box, 512, 1.4),
-            question,
-            f"{article} {subject.noun}" if subject.noun else "The image shows",
-        )
+        # A small model echoes coordinates, and names the wrong thing unless it is told what it is looking at.
+        picture, noun = close_up(subject.picture, subject.box, 512, 1.4), subject.noun
+        if not noun:
+            return Prompt(picture, "Write a short caption for this image.")
+        if subject.has_colour:
+            return Prompt(picture, f"Describe the {noun} in one sentence, including its color.", f"The {noun} is")
+        return Prompt(picture, f"What does the {noun} look like?", "The image shows a")

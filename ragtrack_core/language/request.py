@@ -9,7 +9,8 @@ MAX_TEXT_LENGTH = 1000
 COLOURS = ("red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey")
 SHADES = {"gray": "grey", "silver": "grey", "dark": "black", "navy": "blue", "violet": "purple", "beige": "brown"}
 _COMMAND = re.compile(
-    r"^(?:(?:hey|ok|okay|robot|drone,|please|now|just|can you|could you|would you|i want you to|i want to|go and|start)\b\W*)*"
+    r"^(?:(?:hey|ok|okay|(?:robot|drone)(?=[,:])|please|now|just|start|go and"
+    r"|(?:can|could|would) you|i want(?: you)? to)\b\W*)*"
     r"(?:(?:follow|track|find|locate|watch|chase|select|pursue|show me|look (?:at|for)|search for|go after|focus on"
     r"|lock on(?: ?to)?|stay (?:with|on|behind)|keep (?:an eye on|track of|following|tracking))(?:ing)?\b[\s:,]*)?"
 )
@@ -115,10 +116,9 @@ def parse(text: str) -> Request:
         phrase = _COUNTED.sub(r"\2", phrase)
     elif place := _POSITION.search(phrase) or _LEADING_POSITION.search(phrase):
         direction, phrase = _direction(place[1]), phrase[: place.start()] + phrase[place.end() :]
-    elif extreme := _SIZE.search(phrase):
-        if not re.match(r" (?:to|from|the)\b", phrase[extreme.end() :]):
-            size = -1 if extreme[1] in ("smallest", "furthest", "farthest") else 1
-            phrase = phrase[: extreme.start()] + phrase[extreme.end() :]
+    elif (extreme := _SIZE.search(phrase)) and not re.match(r" (?:to|from|the)\b", phrase[extreme.end() :]):
+        size = -1 if extreme[1] in ("smallest", "furthest", "farthest") else 1
+        phrase = phrase[: extreme.start()] + phrase[extreme.end() :]
     phrase = " ".join(phrase.split())
     if not re.search(r"[^\W\d_]", phrase) or phrase in ("it", "the", "that", "this", "one", "him", "her", "them"):
         raise InputError(f"{text[:60]!r} names no object; say what to follow, as in 'the man in red'")

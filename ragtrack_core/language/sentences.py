@@ -4,7 +4,8 @@ import re
 
 MAX_WORDS = 19
 _PREAMBLE = re.compile(
-    r"^(?:(?:in )?(?:the|this) (?:\w+ ){0,3}?(?:image|picture|photo|object|crop)(?: located)?(?: (?:in|at) (?:the|this) \w+)*"
+    r"^(?:(?:in )?(?:the|this) (?:\w+ ){0,3}?(?:image|picture|photo|object|crop)(?: located)?"
+    r"(?: (?:in|at) (?:the|this) \w+)*"
     r"(?: is| shows| depicts| features| contains|,)(?: there is)?|(?:this|it|there) is|(?:textual )?description:)\s+",
     re.IGNORECASE,
 )

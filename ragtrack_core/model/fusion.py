@@ -64,7 +64,7 @@ class TokenFusion(nn.Module):
         rgb, thermal = (x * kept[..., None]).unflatten(0, (-1, 2)).unbind(1)
         rgb, thermal = self.project_rgb(rgb), self.project_thermal(thermal)
         # The column means of rgb' thermal, without that C x C matrix; in float32, as half would overflow.
-        relevance = (rgb.detach().float().mean(-1, keepdim=True) * thermal.detach()).sum(1)
+        relevance = (rgb.detach().float().mean(-1, keepdim=True) * thermal.detach()).mean(1)
         swap = highest(relevance, self.exchanged)[:, None]
         # Arithmetic selects exactly here, and is several times faster than torch.where on a CPU.
         take, leave = swap.to(rgb.dtype), (~swap).to(rgb.dtype)

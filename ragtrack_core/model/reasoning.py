@@ -14,7 +14,8 @@ def occupied(knowledge: Tensor) -> Tensor:
 
 
 def similarity(text: Tensor, knowledge: Tensor) -> Tensor:
-    return (F.normalize(text, dim=-1) * F.normalize(knowledge, dim=-1)).sum(-1)
+    # An epsilon that half precision can hold, for runtimes that lower everything to it.
+    return (F.normalize(text, dim=-1, eps=1e-4) * F.normalize(knowledge, dim=-1, eps=1e-4)).sum(-1)
 
 
 def remember(knowledge: Tensor, text: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ class ContextReasoning(nn.Module):
         self.augment = nn.ModuleList(Augmentation(config) for _ in range(2 if config.itpn else 1))
 
     def forward(self, tokens: Tensor, knowledge: Tensor) -> tuple[Tensor, Tensor]:
-        """tokens: 2B x N x C. Returns the gated search tokens, and the next reasoning token stacked on the knowledge."""
+        """tokens: 2B x N x C. Returns the gated search tokens, and the next memory."""
         reasoning, text, first, latest, search = tokens.split(
             [1, 1, TEMPLATE_TOKENS, TEMPLATE_TOKENS, SEARCH_TOKENS], 1
         )

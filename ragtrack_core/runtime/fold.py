@@ -43,9 +43,12 @@ def fold(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
     The text tower stays on the CPU, where it cannot hold up a frame; it and the output layers stay in float32.
     """
     replace_modules(network.eval(), _folded)
-    for name, parameter in network.requires_grad_(False).named_parameters():
-        if not name.startswith("text."):
-            parameter.data = parameter.to(device, torch.float32 if name.startswith("head.outputs") else dtype)
+    moved = {
+        name: parameter.to(device, torch.float32 if name.startswith("head.outputs") else dtype)
+        for name, parameter in network.requires_grad_(False).named_parameters()
+        if not name.startswith("text.")
+    }
+    network.load_state_dict(moved, strict=False, assign=True)
     for module in network.modules():
         for name, buffer in module.named_buffers(recurse=False):
             setattr(module, name, buffer.to(device))

@@ -34,7 +34,7 @@ def agreement(rgb: np.ndarray, thermal: np.ndarray) -> tuple[float, float]:
 
 
 def _has_edges(image: np.ndarray) -> bool:
-    return bool(np.percentile(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), 93) > 10)
+    return bool(np.percentile(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), 95) > 7)
 
 
 class AlignmentCheck:

@@ -44,8 +44,12 @@ def check_size(width: int, height: int) -> None:
 def decode_message(message: Any) -> View:
     """A sensor_msgs Image or CompressedImage, from rclpy or from a bag."""
     if hasattr(message, "format"):
-        # compressed_image_transport names the order that it handed to OpenCV; its older releases handed over RGB.
-        return decode_file(message.data, swapped="compressed rgb" in message.format)
+        # The format is "ORIGINAL; CODEC compressed ORDER", where ORDER is what the publisher handed to OpenCV.
+        view = decode_file(message.data, swapped="compressed rgb" in message.format)
+        original = message.format.partition(";")[0]
+        if original.startswith("bayer") and original in _ENCODINGS and view.pixels.ndim == 2:
+            return View(cv2.cvtColor(view.pixels, _BAYER[original[6:10]]))
+        return view
     if message.encoding not in _ENCODINGS:
         raise InputError(f"unknown encoding {message.encoding[:40]!r}")
     kind, channels, conversion = _ENCODINGS[message.encoding]

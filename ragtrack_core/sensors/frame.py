@@ -1,6 +1,6 @@
 """One moment as the cameras saw it. Pixels stay as they came; only what is cropped gets converted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -53,6 +53,15 @@ class View:
             return self.develop(cv2.warpPerspective(self.pixels, matrix, size, flags=flags, borderValue=self.black))
         affine = matrix[:2] / matrix[2, 2]
         return self.develop(cv2.warpAffine(self.pixels, affine, size, flags=flags, borderValue=self.black))
+
+    def snapshot(self, longest: int) -> "View":
+        """A copy of bounded size, which stays true when the caller reuses its buffer."""
+        size = size_of(self.pixels)
+        if (step := -(-max(size) // longest)) == 1:
+            return replace(self, pixels=self.pixels.copy())
+        reduced = max(1, size[0] // step), max(1, size[1] // step)
+        from_frame = scaling(size, reduced) @ (np.eye(3) if self.from_frame is None else self.from_frame)
+        return replace(self, pixels=cv2.resize(self.pixels, reduced), from_frame=from_frame)
 
     def sees(self, box: Box) -> bool:
         """Whether the middle half of the box is inside this view."""

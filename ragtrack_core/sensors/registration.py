@@ -69,7 +69,7 @@ class Registration:
             "homography": (self.homography / self.homography[2, 2]).tolist(),
             "rgb_size": self.rgb_size,
             "thermal_size": self.thermal_size,
-            "error_px": round(error, 2),
+            "error_px": round(float(error), 2),
         }
         write_text(path, yaml.safe_dump(fields, sort_keys=False, default_flow_style=None))
 

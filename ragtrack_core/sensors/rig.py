@@ -79,12 +79,12 @@ class Rig:
 
     def _toned(self, camera: str, view: View) -> View:
         tone, is_raw = self._tones[camera], view.pixels.dtype != np.uint8
+        # Thermal cores can put telemetry in their outer rows, which goes on changing while the image is frozen.
+        pixels = view.pixels[3:-3]
         low, high = (tone.window or (0, 0)) if is_raw else (0, 255)
-        self.status[camera] = (
-            self._health[camera].check(view.pixels, self._time, high - low) if self._screened else "ok"
-        )
+        self.status[camera] = self._health[camera].check(pixels, self._time, high - low) if self._screened else "ok"
         if is_raw and self.status[camera] != "blank":
-            return replace(view, window=tone.update(view.pixels))
+            return replace(view, window=tone.update(pixels))
         return view
 
     def _frame_size(self, views: dict[str, View]) -> Size:

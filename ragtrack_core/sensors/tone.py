@@ -45,6 +45,8 @@ class ThermalWindow:
         if len(scene) < 0.4 * len(ordered):
             return None
         coldest, hottest = _quantiles(scene, 0.001, 0.999)
+        if len(scene) < 0.98 * len(ordered):  # Whatever saturates may be hiding the scene's extremes.
+            coldest, hottest = min(coldest, low), max(hottest, high)
         low, high = low + _FOLLOW_RATE * (coldest - low), high + _FOLLOW_RATE * (hottest - high)
         return (low, high) if high - low > 1e-6 * abs(high) else None
 

@@ -10,8 +10,6 @@ from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Size
 from ragtrack_core.tracking.crops import Candidate
 
-_FORGET_AFTER = 10
-
 
 def _sweep(last: Box, size: Size) -> Iterator[Box]:
     """The whole frame over and over, from the last position outwards, at a new scale each time round."""
@@ -28,32 +26,23 @@ def _sweep(last: Box, size: Size) -> Iterator[Box]:
 
 class Search:
     def __init__(self, last: Box, size: Size) -> None:
-        self.turn = -1
+        self.turn = 0
         self._last = last
         self._sweep = _sweep(last, size)
-        self._visited: deque[Box] = deque(maxlen=_FORGET_AFTER)
-        self._rejected: deque[tuple[int, Box]] = deque(maxlen=4)
-
-    def next_frame(self) -> None:
-        self.turn += 1
+        self._visited: deque[Box] = deque(maxlen=6)
 
     def next_place(self) -> Box:
         """By turns the last position, where a hidden target tends to return, and the sweep's next."""
         return self._last if self.turn % 3 == 0 else next(self._sweep)
 
-    def choose(self, proposals: list[Candidate]) -> Box:
-        """The best proposal not tried lately. Near ones are preferred, within a reach that grows with each frame."""
+    def choose(self, proposals: list[Candidate], impostors: list[Box]) -> Box:
+        """The best proposal not tried lately. Near ones are preferred, within a reach that grows with each turn."""
         reach = self._last.side * (4 + self.turn**2 / 4)
-        tried = [*self._visited, *self.impostors()]
+        self.turn += 1
+        tried = [*self._visited, *impostors]
         fresh = [one for one in proposals if all(math.dist(one.box.centre, box.centre) > box.side for box in tried)]
         if not fresh:
             return next(self._sweep)
         best = max(fresh, key=lambda one: one.score - 0.15 * math.dist(one.box.centre, self._last.centre) / reach)
         self._visited.append(best.box)
         return best.box
-
-    def reject(self, box: Box) -> None:
-        self._rejected.append((self.turn, box))
-
-    def impostors(self) -> list[Box]:
-        return [box for turn, box in self._rejected if self.turn - turn < _FORGET_AFTER]

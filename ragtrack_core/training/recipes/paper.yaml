@@ -1,5 +1,5 @@
 # `base` on LasHeR with the authors' settings: 20 epochs of 15,000 samples.
-# Pass --start with their single-modality pretraining file or their checkpoint.
+# Pass --weights with their single-modality pretraining file or their checkpoint.
 version: 1
 start: base
 steps: 18750

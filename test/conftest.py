@@ -1,0 +1,59 @@
+import json
+import os
+from itertools import islice
+
+import pytest
+from hypothesis import settings
+from support import save_tiny
+
+from ragtrack_core import Box, Tracker
+from ragtrack_core.cli.main import main
+from ragtrack_core.sources import scene
+from ragtrack_core.sources.bag_writer import bag_writer
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(50 + os.getpid() % 50))
+
+
+@pytest.fixture(scope="session")
+def _small():
+    return Tracker.load("small", "cpu")
+
+
+@pytest.fixture
+def tracker(_small):
+    return _small.sibling()
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    return save_tiny(tmp_path_factory.mktemp("weights") / "tiny.safetensors")
+
+
+@pytest.fixture(scope="session")
+def scene_frames():
+    return [(s.rgb.pixels, s.thermal.pixels, Box(*box)) for s, box in islice(scene.samples(), 40)]
+
+
+@pytest.fixture(scope="session")
+def scene_bag(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bags") / "scene"
+    with bag_writer(path) as writer:
+        for sample, truth in islice(scene.samples((320, 256)), 24):
+            writer.write_sample(sample, truth)
+    return path
+
+
+@pytest.fixture
+def ragtrack(capsys, tmp_path, monkeypatch):
+    """Runs the command in a scratch folder; with --json it returns the object, and otherwise the text."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        main(list(map(str, arguments)))
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in arguments else printed
+
+    return run

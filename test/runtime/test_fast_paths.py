@@ -1,0 +1,81 @@
+"""Every way of running the network, held to the plain float32 one."""
+
+import numpy as np
+import pytest
+import torch
+from support import follow
+
+from ragtrack_core import InputError, Tracker, WeightsError
+from ragtrack_core.model.weights import load_network
+from ragtrack_core.runtime.engine import Engine, example_inputs
+from ragtrack_core.runtime.fold import fold
+from ragtrack_core.runtime.onnx_step import choose_providers
+
+
+@pytest.fixture(scope="module")
+def exact(scene_frames):
+    network = load_network("small")
+    engine = Engine(network, network, lambda *inputs: (network.embed_template(*inputs),), "unfolded")
+    return np.array([[*result.box, result.score] for result in follow(Tracker(engine, "paper"), scene_frames[:6])])
+
+
+def difference(tracker, frames, exact):
+    return np.abs([[*result.box, result.score] for result in follow(tracker, frames[:6])] - exact).mean()
+
+
+@pytest.mark.parametrize(("precision", "pixels"), [("float32", 0.05), ("bfloat16", 1), ("float16", 0.5)])
+def test_precisions_follow_the_exact_path(precision, pixels, scene_frames, exact):
+    assert difference(Tracker.load("small", "cpu", precision, "paper"), scene_frames, exact) < pixels
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("precision", "pixels"), [("float32", 0.05), ("float16", 0.5)])
+def test_cuda_graph_follows_the_exact_path(precision, pixels, scene_frames, exact):
+    tracker = Tracker.load("small", "cuda", precision, "paper")
+    assert "CUDA graph" in tracker.engine.name
+    assert difference(tracker, scene_frames, exact) < pixels
+
+
+def test_step_reads_nothing_back_and_so_can_be_captured():
+    network = fold(load_network("small"), torch.device("meta"), torch.float16)
+    maps, memory = network(*example_inputs(network, targets=3))
+    assert (maps.shape, maps.dtype, memory.shape) == ((3, 16, 16, 5), torch.float32, (3, 2, 5, 384))
+
+
+def test_onnx_export_follows_the_exact_path(ragtrack, scene_frames, exact, tmp_path, tiny_weights):
+    ragtrack("export", "step.onnx")
+    tracker = Tracker.load("step.onnx", policy="paper")
+    assert "CPUExecutionProvider" in tracker.engine.name
+    assert difference(tracker, scene_frames, exact) < 0.05
+    (tmp_path / "step.safetensors").write_bytes(tiny_weights.read_bytes())
+    with pytest.raises(WeightsError, match="other weights"):
+        Tracker.load("step.onnx")
+
+
+def test_tensorrt_comes_first_with_its_engine_cache():
+    everything = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
+    (name, options), *rest = choose_providers("auto", everything)
+    assert [name, *rest] == everything and options["trt_engine_cache_enable"]
+    with pytest.raises(InputError, match="no TensorrtExecutionProvider"):
+        choose_providers("tensorrt", everything[2:])
+
+
+def test_compiled_step_is_kept_and_a_damaged_one_is_ignored(
+    ragtrack, tiny_weights, scene_frames, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    plain = follow(Tracker.load(tiny_weights, "cpu", "float32", "paper"), scene_frames[:3])
+    ragtrack("compile", "--model", tiny_weights, "--device", "cpu", "--precision", "float32")
+    tracker = Tracker.load(tiny_weights, "cpu", "float32", "paper")
+    assert "compiled" in tracker.engine.name
+    np.testing.assert_allclose([r.box for r in follow(tracker, scene_frames[:3])], [r.box for r in plain], atol=0.05)
+    next(tmp_path.rglob("*.pt2")).write_bytes(b"cut")
+    assert "compiled" not in Tracker.load(tiny_weights, "cpu", "float32").engine.name
+
+
+@pytest.mark.parametrize(
+    "options", [{"device": "gpu"}, {"device": "cuda:99"}, {"precision": "int3"}, {"policy": "best"}]
+)
+def test_unknown_settings_are_refused(tiny_weights, options):
+    with pytest.raises(InputError):
+        Tracker.load(tiny_weights, **options)

@@ -1,0 +1,135 @@
+import pickle
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import clip, follow, mean_iou, raw_image, stamped
+
+from ragtrack_core import InputError
+from ragtrack_core.sensors.decode import decode_message
+from ragtrack_core.sensors.rig import Rig
+
+CV_BRIDGE = """
+import pickle, sys
+import cv_bridge
+from sensor_msgs.msg import Image
+cases = pickle.load(sys.stdin.buffer)
+images = [cv_bridge.CvBridge().imgmsg_to_cv2(Image(**fields), wanted) for fields, wanted in cases]
+pickle.dump([(image.dtype.name, image.shape, image.astype(image.dtype.name).tobytes()) for image in images], sys.stdout.buffer)
+"""
+
+
+def bayer(rgb, order):
+    mosaic = np.empty(rgb.shape[:2], rgb.dtype)
+    for position, colour in enumerate(order):
+        row, column = divmod(position, 2)
+        mosaic[row::2, column::2] = rgb[row::2, column::2, "rgb".index(colour)]
+    return mosaic
+
+
+def colour_forms(rgb):
+    yield from (("rgb8", rgb), ("bgr8", rgb[..., ::-1]), ("8UC3", rgb[..., ::-1]), ("rgb16", rgb * np.uint16(257)))
+    yield from (("rgba8", cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)), ("bgra8", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)))
+    yield "yuv422", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_UYVY)
+    yield "yuv422_yuy2", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_YUY2)
+    for order in ("rggb", "bggr", "gbrg", "grbg"):
+        yield f"bayer_{order}8", bayer(rgb, order)
+        yield f"bayer_{order}16", bayer(rgb, order) * np.uint16(16)
+
+
+def grey_forms(grey):
+    counts = grey.astype(np.uint16) + 7000
+    holed = np.where(np.random.default_rng(0).random(grey.shape) < 0.01, np.nan, counts / 25).astype(np.float32)
+    yield from (("mono8", grey), ("8UC1", grey), ("mono16", counts), ("16UC1", counts), ("32FC1", holed))
+    yield "16SC1", grey.astype(np.int16) - 100
+
+
+@pytest.fixture(scope="module")
+def real():
+    return clip("gtot_Quarreling", 8)
+
+
+@pytest.mark.parametrize("layout", [{}, {"padding": 7}, {"big_endian": True}])
+def test_every_encoding_shows_the_same_scene(real, layout):
+    rgb, thermal, _ = real[0]
+    for encoding, pixels in colour_forms(rgb):
+        shown = Rig().frame(decode_message(raw_image(pixels, encoding, **layout)), None).picture("rgb")
+        assert np.abs(shown.astype(int) - rgb).mean() < 5, encoding
+    for encoding, pixels in grey_forms(thermal):
+        shown = Rig().frame(None, decode_message(raw_image(pixels, encoding, **layout))).picture("thermal")
+        assert np.corrcoef(shown[..., 0].ravel(), thermal.ravel())[0, 1] > 0.995, encoding
+
+
+@pytest.mark.parametrize(("colour", "grey"), [("bayer_grbg16", "32FC1"), ("yuv422_yuy2", "16SC1")])
+def test_the_furthest_encodings_give_the_same_track(tracker, real, colour, grey):
+    def encoded(forms, image, encoding):
+        return decode_message(raw_image(dict(forms(image))[encoding], encoding))
+
+    plain = [real[0]] + [(None, None, result.box) for result in follow(tracker, real)]
+    frames = [
+        (encoded(colour_forms, rgb, colour), encoded(grey_forms, thermal, grey), box) for rgb, thermal, box in real
+    ]
+    assert mean_iou(follow(tracker, frames), plain) > 0.88
+
+
+def test_compressed_images_keep_colour_order_and_depth(scene_frames):
+    rgb, thermal, _ = scene_frames[0]
+    for suffix, form, pixels in (
+        (".jpg", "rgb8; jpeg compressed bgr8", rgb[..., ::-1]),
+        (".png", "rgb8; png compressed rgb8", rgb),
+    ):
+        view = decode_message(stamped(1, format=form, data=cv2.imencode(suffix, pixels)[1].tobytes()))
+        assert np.abs(view.develop(view.pixels).astype(int) - rgb).mean() < 3
+    deep = decode_message(stamped(1, format="mono16; png compressed", data=cv2.imencode(".png", thermal)[1].tobytes()))
+    assert np.array_equal(deep.pixels, thermal)
+    mosaic = stamped(
+        1, format="bayer_gbrg8; png compressed ", data=cv2.imencode(".png", bayer(rgb, "gbrg"))[1].tobytes()
+    )
+    assert np.abs(decode_message(mosaic).pixels.astype(int) - rgb).mean() < 5
+
+
+def test_decoding_equals_cv_bridge(scene_frames):
+    if subprocess.run(["/usr/bin/python3", "-c", "import cv_bridge"], env={}, capture_output=True).returncode:
+        pytest.skip("needs Debian's python3-cv-bridge")
+    rgb, thermal = (image[300:400, 40:160].copy() for image in scene_frames[0][:2])
+    # The ROS 1 converter that Debian ships predates yuv422_yuy2, and has no colour order for 8UC3.
+    colour = [
+        (raw_image(p, e), "rgb16" if "16" in e else "rgb8")
+        for e, p in colour_forms(rgb)
+        if e not in ("yuv422_yuy2", "8UC3")
+    ]
+    cases = colour + [
+        (raw_image(p, e, big_endian=True), "passthrough") for e, p in grey_forms(thermal.astype(np.uint8))
+    ]
+    request = [({k: v for k, v in vars(message).items() if k != "header"}, wanted) for message, wanted in cases]
+    done = subprocess.run(
+        ["/usr/bin/python3", "-c", CV_BRIDGE], input=pickle.dumps(request), env={}, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    for (message, _), (dtype, shape, data) in zip(cases, pickle.loads(done.stdout), strict=True):
+        view = decode_message(message)
+        ours, theirs = view.pixels[..., ::-1] if view.bgr else view.pixels, np.frombuffer(data, dtype).reshape(shape)
+        np.testing.assert_allclose(ours, theirs, atol=1, err_msg=message.encoding)
+
+
+@given(
+    st.sampled_from(["rgb8", "mono16", "yuv422", "bayer_rggb16", "32FC1", "nv99"]),
+    *[st.sampled_from([0, 7, 8, 9, 32, 2**31])] * 2,
+    st.integers(0, 140),
+    st.integers(0, 5000),
+)
+def test_any_message_gives_an_image_or_a_clear_error(encoding, width, height, step, length):
+    message = stamped(1, encoding=encoding, width=width, height=height, step=step, is_bigendian=0, data=bytes(length))
+    try:
+        assert decode_message(message).pixels.shape[:2] == (height, width) and length >= step * height
+    except InputError as error:
+        assert encoding in str(error) or "limits" in str(error)
+
+
+@pytest.mark.parametrize("data", [b"", b"junk", cv2.imencode(".png", np.zeros((9, 9000), np.uint8))[1].tobytes()])
+def test_bad_compressed_images_are_refused(data):
+    with pytest.raises(InputError):
+        decode_message(stamped(1, format="png", data=data))
