@@ -22,8 +22,6 @@ ARGUMENTS = {
     "bag": ("", "A bag to play in a loop. The camera topics then name topics in it, and may be left out."),
     "use_sim_time": ("false", "Take the time from /clock."),
 }
-# Keeps glibc from handing each image's memory back to the kernel and faulting it in again.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 def nodes(context):
@@ -43,7 +41,6 @@ def nodes(context):
             namespace=given["namespace"] or None,
             parameters=[*filter(None, [given["params_file"]]), values | flags],
             arguments=list(arguments),
-            additional_env=ALLOCATOR,
             output="screen",
         )
 

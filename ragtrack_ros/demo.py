@@ -58,7 +58,7 @@ def _show(client: Client, video: Path) -> None:
         )
         client.create_subscription(Image, "ragtrack/debug_image", lambda image: write(decode_message(image).pixels), 10)
         client.wait_for_nodes(describer=True)
-        cameras = set()
+        cameras: set[str] = set()
         for message, _ in client.play():
             if len(cameras) < 2:
                 cameras.add(message.topic)

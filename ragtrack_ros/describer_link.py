@@ -14,7 +14,7 @@ _SLOW_AFTER = 30.0
 
 
 class DescriberLink:
-    def __init__(self, node: Any, on_description: Callable[[str, str], None]) -> None:
+    def __init__(self, node: Any, on_description: Callable[[str, str], object]) -> None:
         self.answers = 0
         self._on_description = on_description
         self._offers = node.create_publisher(Offer, OFFERS, 16)

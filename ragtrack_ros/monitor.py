@@ -83,10 +83,10 @@ class Monitor:
     def _pairing(self, recent: list[tuple[float, float, float | None]]) -> Finding:
         skews, offset = [skew for *_, skew in recent if skew is not None], self._session.pairer.offset
         skew = float(np.median(np.abs(skews))) if skews else 0.0
-        problem = None
+        problem, topics = None, " and ".join(camera.topic for camera in self._cameras.values())
         if skew > self._settings.max_skew and all(camera.rate for camera in self._cameras.values()):
             problem = (
-                f"the stamps of {' and '.join(camera.topic for camera in self._cameras.values())} are {skew:.3f} s apart, "
+                f"the stamps of {topics} are {skew:.3f} s apart, "
                 f"above max_skew {self._settings.max_skew}, so RGB is used alone; check thermal_offset ({offset:.3f})"
             )
         return Finding("pairing", problem, {"skew_ms": round(1000 * skew, 1), "offset_ms": round(1000 * offset, 1)})

@@ -4,13 +4,16 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, NoReturn
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import RagtrackError
 from ragtrack_ros.build_interfaces import source_folder
 
@@ -24,10 +27,29 @@ class _RosLog(logging.Handler):
             logger.info(record.getMessage())
 
 
+def on_passing_thread(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Run torch work beside the tracking thread, on one that then ends.
+
+    Each thread that has used torch keeps OpenMP workers. While those outnumber the cores, libgomp stops spinning
+    between operations, which slows the tracker's step on a CPU by a fifth.
+    """
+    future: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
+
+
 def start_ros() -> None:
     """Initialise rclpy with the shared-memory profile, unless the user has a profile of their own."""
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(source_folder() / "config" / "fastdds_shm.xml"))
+    reuse_freed_memory()
     # rclpy's own handlers would shut the context down under the tracking thread's feet.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,7 +1,6 @@
 """The tracker's services. Their work runs on other threads, so that images keep flowing meanwhile."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from ragtrack_core.sensors.pairing import nanoseconds
 from ragtrack_core.sources.message_types import box_of
 from ragtrack_core.tracking.session import Session
 from ragtrack_ros.messages import box_message
+from ragtrack_ros.process import on_passing_thread
 
 MAX_REQUESTS = 8
 
@@ -23,7 +23,6 @@ MAX_REQUESTS = 8
 class Services:
     def __init__(self, node: Any, session: Callable[[], Session], on_change: Callable[[], None]) -> None:
         self._node, self._session, self._on_change = node, session, on_change
-        self._workers = ThreadPoolExecutor(MAX_REQUESTS)
         self._in_progress = 0
         group = ReentrantCallbackGroup()
         for kind, name, handler in (
@@ -40,7 +39,7 @@ class Services:
                 return response
             self._in_progress += 1
             done = Future(executor=self._node.executor)
-            self._workers.submit(self._work, partial(handler, request, response), response, done)
+            on_passing_thread(self._work, partial(handler, request, response), response, done)
             await done
             self._in_progress -= 1
             self._on_change()

@@ -1,7 +1,5 @@
 """The lifecycle node that tracks: `python -m ragtrack_ros.tracker_node`."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -41,9 +39,8 @@ class TrackerNode(LifecycleNode):
         self._monitor: Monitor | None = None
         self._cameras: dict[str, Camera] = {}
         self._failure = ""
-        self._text_worker = ThreadPoolExecutor(1)
         self._outputs, self._reporter = Outputs(self), Reporter(self)
-        self._describer = DescriberLink(self, lambda id, text: self._text_worker.submit(self._describe, id, text))
+        self._describer = DescriberLink(self, partial(process.on_passing_thread, self._describe))
         self._refuse_impossible_transitions()
         # On the steady clock, so that they run under use_sim_time with no /clock.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -56,18 +53,13 @@ class TrackerNode(LifecycleNode):
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
             settings = self._settings = parameters.read(self, parameters.TRACKER)
-            self._tracker = Tracker.load(
-                settings.model,
-                settings.device,
-                settings.precision,
-                settings.policy,
-                calibration=settings.calibration,
-                grounder=settings.grounder,
-            )
+            load = partial(Tracker.load, calibration=settings.calibration, grounder=settings.grounder)
+            choices = settings.model, settings.device, settings.precision, settings.policy
+            self._tracker = process.on_passing_thread(load, *choices).result()
         except Exception as error:  # rclpy would swallow it without a word.
             return self._failed("configure", error)
         if settings.preload_grounder:
-            threading.Thread(target=self._preload_grounder, args=[self._tracker], daemon=True).start()
+            process.on_passing_thread(self._preload_grounder, self._tracker)
         self._failure = ""
         return SUCCESS
 

@@ -91,8 +91,8 @@ class Robot:
                 if pixels is not None:
                     self.cameras[name].publish(image(pixels, self.stamp))
             patience = time.monotonic() + 3
-            self.until(partial(lambda patience: time.monotonic() > patience or self._answered(), patience))
-            if self._answered():
+            self.until(partial(lambda patience: time.monotonic() > patience or self.answered(), patience))
+            if self.answered():
                 return self.heard["status"][-1], self.heard["detections"][-1].detections
         raise AssertionError(self.log)
 
@@ -106,7 +106,7 @@ class Robot:
     def set_target(self, box=None, **fields):
         return self.call(SetTarget, "set_target", **fields, **({"box": box_message(box)} if box else {}))
 
-    def _answered(self):
+    def answered(self):
         stamps = [self.heard[name][-1].header.stamp for name in ("status", "detections") if self.heard[name]]
         return [stamp.sec * 10**9 + stamp.nanosec for stamp in stamps] == [self.stamp] * 2
 

@@ -76,9 +76,9 @@ def measure(run: Run, truths: np.ndarray, protocol: Protocol) -> Measured:
     boxes = np.array(run.boxes, float)[:frames]
     boxes = _repaired(boxes, truths[0, 0]) if protocol.repair else boxes
     boxes = np.floor(boxes + 0.5) if protocol.pooled else boxes
-    labelled = ~np.isnan(truths).any(2).all(0)
+    labelled = np.asarray(~np.isnan(truths).any(2).all(0))
     exists = (truths[..., 0 if protocol.absent == "hit" else 2 :] > 0).all(2)
-    present = exists.any(0)
+    present = np.asarray(exists.any(0))
     offset = boxes[:, :2] + boxes[:, 2:] / 2 - truths[..., :2] - truths[..., 2:] / 2
     with np.errstate(divide="ignore", invalid="ignore"):
         distances = [np.hypot(*vectors.transpose(2, 0, 1)) for vectors in (offset, offset / truths[..., 2:])]

@@ -9,7 +9,7 @@ import numpy as np
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
 from ragtrack_core.files import write_text
-from ragtrack_core.sources.datasets import Sequence
+from ragtrack_core.sources.datasets import Sequence, presence
 from ragtrack_core.sources.footage import natural_order
 from ragtrack_core.sources.tables import format_boxes, read_boxes
 
@@ -18,7 +18,7 @@ MULTI_START_INTERVAL = 50
 
 def starts(truths: np.ndarray, multi_start: bool) -> list[int]:
     """The first frame with a target; for multi-start, every 50th that has one and leaves 50 frames."""
-    present = (truths[0, :, 2:] > 0).all(1)
+    present = presence(truths)
     regular = range(0, len(present) - MULTI_START_INTERVAL + 1, MULTI_START_INTERVAL) if multi_start else ()
     return [frame for frame in regular if present[frame]] or [int(present.argmax())]
 

@@ -14,7 +14,7 @@ from ragtrack_core.pages import write_page
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.datasets import DESCRIPTION_FILE, Sequence
+from ragtrack_core.sources.datasets import DESCRIPTION_FILE, Sequence, presence
 from ragtrack_core.sources.tables import read_text
 
 VERSION = 1
@@ -28,7 +28,7 @@ class Journal:
         self.sequence, self.output = sequence, folder / DESCRIPTION_FILE
         self._path = folder / "visible_description.model-labelled.jsonl"
         self._every_frame = every_frame
-        present = (sequence.truths[0, :, 2:] > 0).all(1).nonzero()[0].tolist()
+        present = presence(sequence.truths).nonzero()[0].tolist()
         self.frames = present if every_frame else present[:1]
         self.texts: dict[int, str] = {}
         # The last piece is empty, or a line that a kill cut short.

@@ -98,7 +98,7 @@ class ServerModel:
         content: list[dict[str, Any]] = [{"type": "text", "text": prompt.text}]
         if prompt.picture is not None:
             content.insert(0, {"type": "image_url", "image_url": {"url": data_url(prompt.picture)}})
-        body = {
+        body: dict[str, Any] = {
             "model": self.name,
             "messages": [{"role": "user", "content": content}],
             "max_tokens": _MAX_TOKENS,

@@ -47,6 +47,7 @@ class ModelConfig:
         rules = {
             "depth and text_depth must be from 1 to 64": 1 <= self.depth <= 64 and 1 <= self.text_depth <= 64,
             "head_widths must hold 2 to 8 sizes": 2 <= len(self.head_widths) <= 8,
+            "itpn and lora_rank exclude each other": not (self.itpn and self.lora_rank),
             "keep_ratio must be above 0 and at most 1": 0 < self.keep_ratio <= 1,
             "exchange_ratio must be from 0 to 1": 0 <= self.exchange_ratio <= 1,
             "knowledge_size must be from 1 to 64": 1 <= self.knowledge_size <= 64,

@@ -2,13 +2,14 @@
 
 from functools import partial
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import ModelConfig
 from ragtrack_core.model.fusion import TokenFusion
 from ragtrack_core.model.layers import (
+    Attended,
     Attention,
+    GatedLinear,
     Linear,
     LoraLinear,
     ScaledResidual,
@@ -28,19 +29,18 @@ class Block(nn.Module):
         self.attention = Attention()
         self.proj = ScaledResidual(linear(config.width, config.width))
         self.norm2 = layer_norm(config.width)
-        self.expand = linear(config.width, config.mlp_width * (2 if config.itpn else 1))
+        self.expand = (
+            GatedLinear(config.width, 2 * config.mlp_width) if config.itpn else linear(config.width, config.mlp_width)
+        )
         self.inner_norm = layer_norm(config.mlp_width) if config.itpn else None
         self.reduce = ScaledResidual(linear(config.mlp_width, config.width))
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns the tokens, with the queries and keys that ATF ranks them by."""
-        query, key, value = split_heads(self.qkv(self.norm1(x)), 3 * self.heads).chunk(3, 1)
-        x = self.proj(merge_heads(self.attention(query, key, value)), residual=x)
-        hidden = self.expand(self.norm2(x), gelu=self.inner_norm is None)
-        if self.inner_norm is not None:
-            gate, hidden = hidden.chunk(2, -1)
-            hidden = self.inner_norm(F.silu(gate) * hidden)
-        return self.reduce(hidden, residual=x), query, key
+    def forward(self, x: Tensor) -> tuple[Tensor, Attended]:
+        heads, attended = self.attention(*split_heads(self.qkv(self.norm1(x)), 3 * self.heads).chunk(3, 1))
+        x = self.proj(merge_heads(heads), residual=x)
+        if self.inner_norm is None:
+            return self.reduce(self.expand(self.norm2(x), gelu=True), residual=x), attended
+        return self.reduce(self.inner_norm(self.expand(self.norm2(x))), residual=x), attended
 
 
 class Encoder(nn.Module):
@@ -54,7 +54,7 @@ class Encoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """x: 2B x N x C, each target's RGB tokens followed by its thermal ones."""
         for layer, block in enumerate(self.blocks, 1):
-            x, query, key = block(x)
+            x, attended = block(x)
             if layer in self.fusion_layers:
-                x = self.fusions[self.fusion_layers.index(layer)](x, query, key)
+                x = self.fusions[self.fusion_layers.index(layer)](x, attended)
         return self.norm(x)

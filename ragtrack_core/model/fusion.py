@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import SEARCH_TOKENS, TEMPLATE_GRID, TEMPLATE_TOKENS, ModelConfig
-from ragtrack_core.model.layers import Linear, attention_map
+from ragtrack_core.model.layers import Attended, Linear, attention_map
 
 
 def highest(values: Tensor, count: int) -> Tensor:
@@ -29,11 +29,15 @@ class TokenSelection(nn.Module):
         search = centre.new_full((SEARCH_TOKENS,), 1 / SEARCH_TOKENS)
         weights = torch.cat([centre.new_ones(2), centre.flatten().repeat(2), search])
         self.register_buffer("rows", weights.nonzero()[:, 0], persistent=False)
-        self.register_buffer("row_weights", weights[self.rows][None], persistent=False)
+        self.register_buffer("row_weights", weights[None], persistent=False)
 
-    def forward(self, query: Tensor, key: Tensor) -> Tensor:
-        attention = attention_map(query.detach().index_select(2, self.rows), key.detach())
-        received = (self.row_weights.to(attention.dtype) @ attention).float().sum((1, 2))
+    def forward(self, attended: Attended) -> Tensor:
+        query, key, attention = attended
+        weights = self.row_weights
+        if attention is None:
+            attention = attention_map(query.detach().index_select(2, self.rows), key.detach())
+            weights = weights.index_select(1, self.rows)
+        received = (weights.to(attention.dtype) @ attention).float().sum((1, 2))
         return highest(received[:, -SEARCH_TOKENS:], self.keep)
 
 
@@ -59,8 +63,8 @@ class TokenFusion(nn.Module):
         self.project_thermal = Linear(config.width, config.width, bias=False)
         self.adapter = Adapter(config.width, config.adapter_width) if config.adapter_width else nn.Identity()
 
-    def forward(self, x: Tensor, query: Tensor, key: Tensor) -> Tensor:
-        kept = F.pad(self.select(query, key).to(x.dtype), (2 + 2 * TEMPLATE_TOKENS, 0), value=1)
+    def forward(self, x: Tensor, attended: Attended) -> Tensor:
+        kept = F.pad(self.select(attended).to(x.dtype), (2 + 2 * TEMPLATE_TOKENS, 0), value=1)
         rgb, thermal = (x * kept[..., None]).unflatten(0, (-1, 2)).unbind(1)
         rgb, thermal = self.project_rgb(rgb), self.project_thermal(thermal)
         # The column means of rgb' thermal, without that C x C matrix; in float32, as half would overflow.

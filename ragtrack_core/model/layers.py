@@ -1,5 +1,7 @@
 """Layers that several modules share."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,11 +24,18 @@ def attention_map(query: Tensor, key: Tensor) -> Tensor:
     return ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
 
 
+class Attended(NamedTuple):
+    query: Tensor
+    key: Tensor
+    map: Tensor | None = None
+    """The attention map, where computing the output happened to make it."""
+
+
 class Attention(nn.Module):
     """Fused attention, as a module so that a runtime may replace it."""
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        return F.scaled_dot_product_attention(query, key, value)
+    def forward(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Attended]:
+        return F.scaled_dot_product_attention(query, key, value), Attended(query, key)
 
 
 class Linear(nn.Linear):
@@ -39,6 +48,14 @@ class Linear(nn.Linear):
         x = F.linear(x, self.effective_weight(), self.bias)
         x = F.gelu(x) if gelu else x
         return x if residual is None else residual + x
+
+
+class GatedLinear(nn.Linear):
+    """SwiGLU: one half of the outputs, through SiLU, times the other."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, values = super().forward(x).chunk(2, -1)
+        return F.silu(gate) * values
 
 
 class LoraLinear(Linear):

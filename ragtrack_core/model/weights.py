@@ -51,7 +51,8 @@ def read_tensors(path: Path) -> tuple[ModelConfig, Tensors]:
         raise WeightsError(f"{path} has format version {metadata.get('version')}; this release reads {VERSION}")
     try:
         fields = json.loads(metadata["config"])
-        return ModelConfig(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}), tensors
+        fields.update({name: tuple(fields[name]) for name in ("fusion_layers", "head_widths")})
+        return ModelConfig(**fields), tensors
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise WeightsError(f"{path} has a damaged configuration ({error})") from error
 

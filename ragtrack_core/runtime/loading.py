@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import InferenceError, InputError, WeightsError
 from ragtrack_core.model.network import Network
 from ragtrack_core.model.weights import load_network, locate
@@ -24,7 +25,9 @@ logger = logging.getLogger(__name__)
 def load_folded(model: str | Path, device: str, precision: str, ablation: dict[str, Any] | None = None) -> Network:
     where = choose_device(device)
     dtype = choose_precision(precision, where)
-    return fold(load_network(model, ablation), where, dtype)
+    network = fold(load_network(model, ablation), where, dtype)
+    onednn.choose_attention(network.encoder)
+    return network
 
 
 def load_engine(model: str | Path, device: str, precision: str, ablation: dict[str, Any] | None = None) -> Engine:
@@ -36,6 +39,7 @@ def load_engine(model: str | Path, device: str, precision: str, ablation: dict[s
             logger.warning("cannot run %s: %s", engine.name, error)
             failure = error
         else:
+            reuse_freed_memory()
             logger.info("running %s", engine.name)
             return engine
     raise InferenceError(f"{model} does not run on device {device}: {failure}")

@@ -26,7 +26,7 @@ class ThermalWindow:
 
     def __init__(self) -> None:
         self.window: tuple[float, float] | None = None
-        self._previous = np.empty(0)
+        self._previous: np.ndarray = np.empty(0)
 
     def update(self, pixels: np.ndarray) -> tuple[float, float]:
         sample = sparse(pixels).ravel().astype(np.float32)

@@ -57,6 +57,11 @@ class Sequence:
         return lines if len(lines) >= self.truths.shape[1] else list(filter(None, lines))
 
 
+def presence(truths: np.ndarray) -> np.ndarray:
+    """For each frame, whether the first camera's ground truth has a target."""
+    return truths[0, :, 2:].min(1) > 0
+
+
 def guess_benchmark(root: Path) -> str | None:
     """By the name of the folder or of one of the two above it."""
     names = [part.lower().replace("-", "").replace("_", "") for part in reversed(root.resolve().parts[-3:])]

@@ -137,7 +137,7 @@ class RobustTarget(Target):
                     best, evidence = found, weight
         self._evidence.append(evidence)
         self._suspect = best.box if best and len(self._evidence) < 6 else None
-        if best and len(self._evidence) >= 3 and sum(self._evidence[1:]) > 1.5:
+        if best and len(self._evidence) >= 3 and sum(self._evidence) > 2.2:
             self._accept(frame, best)
         elif not nearby:
             self._miss(0.0, sightings[0].cameras)
@@ -180,8 +180,8 @@ class RobustTarget(Target):
     def _eased(self, found: _Sighting) -> Box:
         """The size follows a sighting only in part, and less if it is weak or the change is as small as jitter."""
         trust = min(1, 2 * found.score) * min(1, 0.5 + 2 * _size_change(found.box, self._guess))
-        size = (last + trust * (new - last) for last, new in zip(self._guess[2:], found.box[2:], strict=True))
-        return Box.around(*found.box.centre, *size)
+        last, new = self._guess, found.box
+        return Box.around(*new.centre, last.w + trust * (new.w - last.w), last.h + trust * (new.h - last.h))
 
     def _accept(self, frame: Frame, found: _Sighting, renew: bool = False) -> None:
         box = self._eased(found).clipped(frame.size, _LEAST_SIZE)

@@ -58,7 +58,7 @@ def _aligned(rgb: View | None, thermal: View | None) -> Picture:
 
 
 def _from_files(rgb: Path | None, thermal: Path | None) -> Picture:
-    return _aligned(*(path and read_image(path) for path in (rgb, thermal)))
+    return _aligned(*(read_image(path) if path else None for path in (rgb, thermal)))
 
 
 @lru_cache(maxsize=16)
@@ -71,7 +71,7 @@ def _archive(path: Path, process: int) -> zipfile.ZipFile:
 def _from_pack(path: Path, rgb: str | None, thermal: str | None, mask: str | None) -> Picture:
     archive = _archive(path, os.getpid())
     views = [decode_file(archive.read(name)) if name else None for name in (rgb, thermal, mask)]
-    return _aligned(*views[:2])._replace(mask=views[2] and np.atleast_3d(views[2].pixels)[..., 0])
+    return _aligned(*views[:2])._replace(mask=np.atleast_3d(views[2].pixels)[..., 0] if views[2] else None)
 
 
 def pack_tracks(path: Path) -> Iterator[Track]:
@@ -119,10 +119,10 @@ def sequence_track(sequence: Sequence, set_name: str, scratch: Path) -> Track:
     if footage is None:
         raise InputError(f"{sequence.folder} has no images")
     if all(getattr(footage, camera).is_dir() for camera in footage.cameras):
-        files = [path and image_files(path) for path in (footage.rgb, footage.thermal)]
+        files = [image_files(path) if path else [] for path in (footage.rgb, footage.thermal)]
         count = min(len(paths) for paths in files if paths)
         rows = [
-            (i, Observation(partial(_from_files, *(p and p[i] for p in files)), box))
+            (i, Observation(partial(_from_files, *(p[i] if p else None for p in files)), box))
             for i, box in boxes.items()
             if i < count
         ]

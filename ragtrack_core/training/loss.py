@@ -53,4 +53,4 @@ class Objective(nn.Module):
             maps, memory = network(crop.pixels, references, memory)
             terms.append(torch.stack(list(crop_losses(maps, crop, self._neighbour_weight).values())))
         mean = torch.stack(terms).mean(0)
-        return sum(weight * term for weight, term in zip(WEIGHTS.values(), mean, strict=True)), mean.detach()
+        return (mean * mean.new_tensor(list(WEIGHTS.values()))).sum(), mean.detach()

@@ -28,7 +28,7 @@ def cutout(picture: Picture, observation: Observation) -> np.ndarray:
     rgb = picture.rgb if picture.rgb is not None else cv2.cvtColor(np.asarray(picture.thermal), cv2.COLOR_GRAY2RGB)
     thermal = picture.thermal if picture.thermal is not None else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     has_mask = picture.mask is not None and observation.mask_value
-    mask = (picture.mask == observation.mask_value).astype(np.uint8) * 255 if has_mask else np.zeros_like(thermal)
+    mask = np.uint8(255) * np.asarray(picture.mask == observation.mask_value) if has_mask else np.zeros_like(thermal)
     step, (x, y) = SPAN * observation.box.side / CUTOUT, observation.box.centre
     matrix = np.array([[step, 0, x - 0.5 - step * (CUTOUT - 1) / 2], [0, step, y - 0.5 - step * (CUTOUT - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

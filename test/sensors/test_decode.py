@@ -18,7 +18,8 @@ import cv_bridge
 from sensor_msgs.msg import Image
 cases = pickle.load(sys.stdin.buffer)
 images = [cv_bridge.CvBridge().imgmsg_to_cv2(Image(**fields), wanted) for fields, wanted in cases]
-pickle.dump([(image.dtype.name, image.shape, image.astype(image.dtype.name).tobytes()) for image in images], sys.stdout.buffer)
+results = [(image.dtype.name, image.shape, image.astype(image.dtype.name).tobytes()) for image in images]
+pickle.dump(results, sys.stdout.buffer)
 """
 
 

@@ -17,7 +17,7 @@ BLUE_BALL = Box.around(560, 280, 60, 60)
 
 
 def test_the_core_never_imports_ros():
-    code = "import sys; from ragtrack_core import Tracker; import ragtrack_core.cli.evaluate; sys.exit('rclpy' in sys.modules)"
+    code = "import sys, ragtrack_core.cli.train, ragtrack_core.cli.evaluate; sys.exit('rclpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
