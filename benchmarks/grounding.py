@@ -83,7 +83,7 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--count", type=int, default=12, help="images in each group; three times as many photos")
+    parser.add_argument("--count", type=int, default=8, help="images in each group; three times as many photos")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--grounder", default="auto")
     args = parser.parse_args()

@@ -9,4 +9,3 @@
     format_version: 1
     model: "Qwen/Qwen2.5-VL-3B-Instruct"
     prompt: "paper"
-    timeout: 60.0

@@ -61,7 +61,7 @@
     # machine. A key is read from RAGTRACK_API_KEY.
     server: ""
     # Seconds after which a description is abandoned. (from 0.1 to 600)
-    timeout: 20.0
+    timeout: 60.0
     # crop shows the target alone; paper shows the scene and gives coordinates, which only larger models
     # follow. auto is paper for Qwen models. (one of auto, crop, paper)
     prompt: "auto"

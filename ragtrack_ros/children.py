@@ -20,9 +20,10 @@ def isolate() -> None:
 
 @contextmanager
 def child_node(
-    module: str, parameters: dict[str, Any], namespace: str = "/", **options: Any
+    module: str, parameters: dict[str, Any], namespace: str = "/", log_level: str = "info", **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-m", f"ragtrack_ros.{module}", "--ros-args", "-r", f"__ns:={namespace}"]
+    command += ["--log-level", log_level]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
     child = subprocess.Popen(command, **options)

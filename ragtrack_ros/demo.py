@@ -49,8 +49,9 @@ def _show(client: Client, video: Path) -> None:
             )
 
     with ExitStack() as stack:
-        stack.enter_context(child_node("tracker_node", {}))
-        stack.enter_context(child_node("describer_node", {}))
+        print("Starting the tracker and the describer.")
+        for module in ("tracker_node", "describer_node"):
+            stack.enter_context(child_node(module, {}, log_level="error"))
         write = stack.enter_context(video_writer(video, scene.RATE))
         client.create_subscription(Detection2D, "ragtrack/detection", on_detection, 100)
         client.create_subscription(

@@ -135,7 +135,7 @@ DESCRIBER = (
         "The base URL of an OpenAI-compatible server, which is then sent images. Empty keeps them on this "
         "machine. A key is read from RAGTRACK_API_KEY.",
     ),
-    Parameter("timeout", 20.0, "Seconds after which a description is abandoned.", (0.1, 600)),
+    Parameter("timeout", 60.0, "Seconds after which a description is abandoned.", (0.1, 600)),
     Parameter(
         "prompt",
         "auto",

@@ -76,7 +76,6 @@ class Grounder:
             if max(size) >= 480 and not any(one.confidence > _SURE and not one.wrong_colour for one in matches):
                 proposals += self._detector.search({main: pictures[main]}, 0.38, request.noun)
                 matches = self._judge(pictures, proposals, request, has_colour)
-        self.debug = matches
         box = _choose(matches, request, size, has_colour)
         return box.clipped(size, 2).scaled(frame.size[0] / size[0], frame.size[1] / size[1])
 

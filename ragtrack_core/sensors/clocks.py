@@ -28,6 +28,10 @@ class CameraClock:
             self.period, self.arrival_period = map(median, zip(*self._gaps, strict=True))
         self.stamp, self.arrival = stamp, arrival
 
+    @property
+    def has_rhythm(self) -> bool:
+        return bool(self._gaps)
+
     def silent_at(self) -> float:
         """The arrival time from which the camera counts as gone."""
         return -float("inf") if self.arrival is None else self.arrival + max(0.25, 3 * self.arrival_period)

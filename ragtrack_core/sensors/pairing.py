@@ -1,6 +1,6 @@
 """Pairing each RGB image with the nearest thermal one. Pure logic: the caller supplies the time."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,7 @@ class Pairer:
         self._thermal: deque[_Image] = deque(maxlen=_QUEUE)
         self._thermal_alone: deque[_Image] = deque(maxlen=_QUEUE)
         self._first_arrival: float | None = None
+        self._in_a_row: Counter[str] = Counter()
         self._time = 0.0
         self._last_stamp = 0.0
 
@@ -58,6 +59,7 @@ class Pairer:
         if self._first_arrival is None:
             self._first_arrival = arrival
         clock, other = self.clocks[camera], self.clocks["thermal" if camera == "rgb" else "rgb"]
+        self._in_a_row = Counter({camera: self._in_a_row[camera] + 1})
         clock.observe(nanoseconds(message.header.stamp) / 1e9, arrival)
         if arrival < other.silent_at():
             ahead = clock.stamp - other.reading(arrival)
@@ -80,7 +82,9 @@ class Pairer:
             image = self._waiting[0]
             return image.arrival + (self._max_wait if self._partner_is_coming(image) else 0)
         if self._thermal_alone and self._first_arrival is not None:
-            return max(self.clocks["rgb"].silent_at(), self._first_arrival + _START_GRACE)
+            # After a pause of both cameras, the RGB image may be just behind.
+            grace = self._thermal_alone[0].arrival + (self._max_wait if self._in_a_row["thermal"] == 1 else 0)
+            return max(self.clocks["rgb"].silent_at(), self._first_arrival + _START_GRACE, grace)
         return None
 
     def take(self, now: float) -> list[Pair]:
@@ -100,7 +104,8 @@ class Pairer:
         behind = image.stamp + self.offset - clock.stamp
         # The next thermal image must be nearer than the last one, and due within the wait.
         is_due = behind > clock.period / 2 and clock.period - behind <= self._max_wait
-        return image.arrival < clock.silent_at() and is_due
+        is_due = is_due if clock.has_rhythm else behind > 0.004
+        return is_due and (image.arrival < clock.silent_at() or self._in_a_row["rgb"] <= 2)
 
     def _paired(self, image: _Image) -> Pair:
         wanted, time = image.stamp + self.offset, self._tick(image.stamp)
@@ -108,7 +113,11 @@ class Pairer:
         if partner is None:
             return Pair(image.message, None, time, image.arrival)
         skew = partner.stamp - wanted
-        return Pair(image.message, partner.message if abs(skew) <= self._max_skew else None, time, image.arrival, skew)
+        if abs(skew) > self._max_skew:
+            return Pair(image.message, None, time, image.arrival, skew)
+        while self._thermal_alone and self._thermal_alone[0].arrival <= partner.arrival:
+            self._thermal_alone.popleft()
+        return Pair(image.message, partner.message, time, image.arrival, skew)
 
     def _tick(self, stamp: float) -> float:
         gap, self._last_stamp = stamp - self._last_stamp, stamp

@@ -52,11 +52,8 @@ class History:
         return pair
 
     def following(self, time: float, stride: float) -> Pair | None:
-        """The pair about `stride` seconds after `time`; None if the live frame is no further than that."""
-        later = [pair for pair in self._pairs[:-1] if pair.time > time]
-        if not later or self.newest.time - time <= stride:
-            return None
-        return min(later, key=lambda pair: abs(pair.time - time - stride))
+        """The first pair more than `stride` seconds after `time`, unless that is the live one."""
+        return next((pair for pair in self._pairs[:-1] if pair.time > time + stride), None)
 
     @contextmanager
     def pinned(self, time: float) -> Iterator[None]:

@@ -69,9 +69,21 @@ def test_a_slowed_bag_is_not_taken_for_an_offset():
     assert pairer.offset == 0
 
 
+@pytest.mark.parametrize("order", [("rgb", "thermal"), ("thermal", "rgb")])
+def test_a_bag_stepped_with_pauses_keeps_its_pairs(order):
+    arrivals = np.cumsum(np.random.default_rng(0).choice([0.03, 0.1, 2], 40))
+    events = [
+        (arrival + 0.002 * place, name, stamped(1000 + index / 30, moment=index))
+        for index, arrival in enumerate(arrivals)
+        for place, name in enumerate(order)
+    ]
+    pairs = played(events)
+    assert len(pairs) == 40 and not true_skews(pairs).any()
+
+
 def test_thermal_takes_over_while_rgb_is_gone():
     pairs = played(camera("rgb", 30, 1) + camera("rgb", 30, 4, start=3), camera("thermal", 9, 3.9))
-    assert sum(pair.rgb is None for pair, _ in pairs) in (18, 19)
+    assert sum(pair.rgb is None for pair, _ in pairs) in (17, 18)
     assert sum(pair.rgb is not None for pair, _ in pairs) == 60
 
 
