@@ -67,7 +67,7 @@ class Camera:
             lost = self._lost_share()
             return (
                 f"{self.topic}: {lost:.0%} of frames are lost in transport. {advice}"
-                if best_effort and lost > 0.4
+                if best_effort and lost > 0.25
                 else None
             )
         if not publishers:

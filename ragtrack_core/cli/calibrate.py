@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} exists; pass --force to replace it")
     pairs = _grey_pairs(args) if args.inputs or args.rgb or not args.points else []
     if args.points:
-        header, rows = read_table(args.points)
+        header, rows = read_table(args.points, _COLUMNS)
         if set(header) >= set(_COLUMNS):
             rows = rows[:, [header.index(name) for name in _COLUMNS]]
         elif header and not header[0].startswith(("rgb", "xrgb", "vis")):

@@ -129,6 +129,7 @@ def _evaluate_dataset(args: argparse.Namespace) -> None:
 
     benchmark, output = args.benchmark or guess_benchmark(args.input), output_folder(args)
     sequences = find_sequences(args.input, benchmark)
+    args.calibration = args.calibration or (benchmark and "aligned")
     if unknown := set(args.sequences or ()) - {sequence.name for sequence in sequences}:
         raise InputError(f"{args.input} has no sequence {min(unknown)}")
     sequences = [sequence for sequence in sequences if sequence.name in (args.sequences or [sequence.name])]

@@ -36,6 +36,7 @@ def score_folders(
     report: Path | None,
     as_json: bool,
 ) -> None:
+    logger.info("scoring by %s rules", benchmark or "the default")
     evaluation = Evaluation(
         root.resolve().name,
         benchmark,
@@ -51,7 +52,6 @@ def score_folders(
 
 def run(args: argparse.Namespace) -> None:
     benchmark = args.benchmark or guess_benchmark(args.ground_truth)
-    logger.info("scoring by %s rules", benchmark or "the default")
     distinct = len({folder.resolve().name for folder in args.results}) == len(args.results)
     results = {folder.resolve().name if distinct else str(folder): folder for folder in args.results}
     score_folders(

@@ -30,6 +30,7 @@ def cache_path(weights: Path, network: Network) -> Path:
 def build(network: Network, path: Path) -> None:
     from torch._inductor import aoti_compile_and_package
 
+    del network.text  # It is no part of the step, and may be on another device.
     program = torch.export.export(network, example_inputs(network))
     with replacing(path) as draft:
         aoti_compile_and_package(program, package_path=str(draft), inductor_configs={"freezing": True})

@@ -80,6 +80,11 @@ class Engine:
                 raise InferenceError(f"the network's output is not finite ({self.name})")
             return [Answer(*answer) for answer in zip(values, memory.split(1), strict=True)]
 
+    def prepare_batch(self, targets: int) -> None:
+        """On a GPU, each batch size has a graph of its own."""
+        if self.device.type == "cuda" and targets > 1:
+            self.warm_up(targets)
+
     def warm_up(self, targets: int = 1) -> None:
         """Pay for kernel selection and graph capture before a frame has to."""
         with _inference():

@@ -8,6 +8,7 @@ from ragtrack_core.sensors.frame import sparse
 # Longer than a 9 Hz core's period, since its drivers repeat each frame to reach 27 Hz.
 FROZEN_AFTER = 0.18
 _BLANK_SHARE = 0.03
+_LONGEST_SHUTTER = 1.5
 
 
 class CameraHealth:
@@ -16,6 +17,7 @@ class CameraHealth:
         self._sample = np.empty(0)
         self._pixels = np.empty(0)
         self._changed_at = 0.0
+        self._blank_since: float | None = None
 
     def check(self, pixels: np.ndarray, time: float, span: float) -> str:
         """`ok`, `blank` or `frozen`. `span` is the range of values that a normal image covers."""
@@ -25,8 +27,13 @@ class CameraHealth:
             self._changed_at = time
         self._sample, self._pixels = sample, pixels
         if _is_blank(pixels, sample, _BLANK_SHARE * span):
+            self._blank_since = time if self._blank_since is None else self._blank_since
             return "blank"
+        self._blank_since = None
         return "frozen" if time - self._changed_at > FROZEN_AFTER else "ok"
+
+    def outlasts_a_shutter(self, time: float) -> bool:
+        return self._blank_since is not None and time - self._blank_since > _LONGEST_SHUTTER
 
     def _repeats(self, pixels: np.ndarray, sample: np.ndarray) -> bool:
         # The whole image is read only when the sample agrees: a small target can move between its points.

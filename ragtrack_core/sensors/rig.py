@@ -81,6 +81,8 @@ class Rig:
         tone, is_raw = self._tones[camera], view.pixels.dtype != np.uint8
         # Thermal cores can put telemetry in their outer rows, which goes on changing while the image is frozen.
         pixels = view.pixels[3:-3]
+        if self._health[camera].outlasts_a_shutter(self._time):
+            tone.window = None  # It may be a scene of less contrast than the last, and not a blank image.
         low, high = (tone.window or (0, 0)) if is_raw else (0, 255)
         self.status[camera] = self._health[camera].check(pixels, self._time, high - low) if self._screened else "ok"
         if is_raw and self.status[camera] != "blank":

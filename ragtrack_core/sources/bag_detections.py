@@ -41,6 +41,7 @@ def read_detections(bag: Bag, topic: str) -> Iterator[Detection]:
 def find_truth_topic(bag: Bag) -> str:
     topics = bag.topics(DETECTION, DETECTIONS)
     named = [topic for topic in topics if _TRUTH.search(topic.lower())]
+    named = named or [topic for topic in topics if "/ragtrack/" not in topic]
     if len(named) != 1:
         raise InputError(
             f"name a topic or a box file with --ground-truth; {bag.path} has detections on: "

@@ -35,7 +35,7 @@ def find_cameras(bag: Bag, rgb: str | None = None, thermal: str | None = None) -
     free = [topic for topic in usable if topic not in (rgb, thermal)]
     guesses = {"thermal": [topic for topic in free if _THERMAL.search(topic.lower())]}
     guesses["rgb"] = [topic for topic in free if topic not in guesses["thermal"]]
-    # Of two cameras, the one that is not the visible one is the thermal one, whatever its driver calls it.
+    # FLIR also makes visible cameras, so its name means thermal only beside one that is clearly visible.
     if not guesses["thermal"] and not thermal and len(usable) == 2:
         visible = [rgb] if rgb else [topic for topic in free if _VISIBLE.search(topic.lower())]
         if len(visible) == 1 and "flir" in (other := next(t for t in usable if t not in visible)).lower():

@@ -63,9 +63,10 @@ def presence(truths: np.ndarray) -> np.ndarray:
 
 
 def guess_benchmark(root: Path) -> str | None:
-    """By the name of the folder or of one of the two above it."""
-    names = [part.lower().replace("-", "").replace("_", "") for part in reversed(root.resolve().parts[-3:])]
-    return next((benchmark for name in names for benchmark in BENCHMARKS if benchmark in name), None)
+    """By the name of the folder or of one of the two above it. A sequence's own name does not count."""
+    parts = root.resolve().parts[-3 : -1 if root.is_dir() and read_sequence(root) else None]
+    names = [part.lower().replace("-", "").replace("_", "") for part in reversed(parts)]
+    return next((benchmark for name in names for benchmark in BENCHMARKS if name.startswith(benchmark)), None)
 
 
 def benchmark_folder(root: Path, benchmark: str | None) -> Path:

@@ -104,6 +104,7 @@ class Session:
                 if not add:
                     self._clear()
                 self._joiners.append(_Joiner(target, rig, pair.time, pin.pop_all()))
+                self.tracker.engine.prepare_batch(len(self._targets()))
                 return target.result
 
             return self._call(start)

@@ -99,7 +99,7 @@ class Tracker:
         frame = self.rig.fork().frame(rgb, thermal)
         target = self.create(frame, *self.resolve(frame, box, text))
         self.targets[target.result.id] = target
-        self.engine.warm_up(len(self.targets))
+        self.engine.prepare_batch(len(self.targets))
         return target.result
 
     def remove(self, id: str) -> None:

@@ -80,7 +80,8 @@ def _typed(key: str, value: Any, default: Any) -> Any:
             return {str(name): float(share) for name, share in value.items()}
         if isinstance(default, bool):
             return {True: True, False: False}[yaml.safe_load(value) if isinstance(value, str) else value]
-        if (typed := type(default)(value)) != value and isinstance(value, float):
+        typed = type(default)(value)
+        if value is None or (typed != value and isinstance(value, float)):
             raise ValueError
         return typed
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, yaml.YAMLError):

@@ -44,6 +44,13 @@ def test_a_shutter_is_left_out_and_the_camera_returns(scene_frames, fault):
     assert set(statuses[11:35]) == {fault} and set(statuses[:5] + statuses[35:]) == {"ok"}
 
 
+def test_a_scene_of_far_less_contrast_is_not_blank_for_ever(scene_frames):
+    rig = Rig()
+    rig.frame(None, scene_frames[0][1].astype(np.float32))
+    frames = [rig.frame(None, scene_frames[index % 40][1] / 300) for index in range(50)]
+    assert not frames[0].views and np.ptp(frames[-1].picture("thermal")) > 200
+
+
 def test_a_slow_camera_and_a_speck_in_the_sky_are_healthy(scene_frames):
     rig = Rig()
     for index in range(20):

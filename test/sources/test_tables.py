@@ -56,6 +56,8 @@ def test_columns_corners_and_sparse_frames(read):
         ("1,2,3,4\n1,2,x,4", "line 2"),
         ("1,2,3o,4\n1,2,3,4", "line 1"),
         ("0,1,2,3,4", "5 columns"),
+        ('"1,200",2,3,4', "ambiguous"),
+        ("1.200;2,5;3;4", "ambiguous"),
         ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "from 1"),
         ("frame,x,y,w,h\n1e12,1,2,3,4", "whole numbers"),
     ],
@@ -63,6 +65,11 @@ def test_columns_corners_and_sparse_frames(read):
 def test_an_unclear_file_names_the_cause(read, text, cause):
     with pytest.raises(InputError, match=f"boxes.txt.*{cause}"):
         read(text)
+
+
+def test_notes_units_and_spreadsheet_errors_shift_no_frame(read):
+    boxes = read("x,y,w,h,note\npx,px,px,px,-\n#DIV/0!,2,3,4,check\n5,6,7,8,fine")
+    np.testing.assert_array_equal(boxes, [[np.nan, 2, 3, 4], [5, 6, 7, 8]])
 
 
 def test_another_encoding_is_named(read):
