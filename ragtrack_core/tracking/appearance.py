@@ -32,7 +32,7 @@ class Likeness(NamedTuple):
     def evidence(self, relative_score: float) -> float:
         """Roughly the log odds that this is the target, given the network's score as a share of its usual one.
 
-        The weights follow a logistic fit to sightings in `benchmarks/gaps.py --seed 0`.
+        The weights were set on sightings from `benchmarks/gaps.py --seed 0`.
         """
         for_it = 5.5 * min(relative_score, 1.1) + 4 * min(self.own, 0.9) + 2 * max(self.colour, 0.5)
         unlike = 12 * max(0, 0.45 - self.own)
@@ -65,6 +65,10 @@ def _patch_size(box: Box, scale: float) -> Size:
 
 def _scene_scale(frame: Frame, box: Box) -> float:
     return min(_PATCH_SIDE / box.side, (_MAX_SCENE_PIXELS / (frame.size[0] * frame.size[1])) ** 0.5, 1)
+
+
+def _patch(frame: Frame, cameras: Collection[str], box: Box) -> np.ndarray:
+    return _pixels(frame, cameras, _grown(box, _CONTEXT), _patch_size(box, _scene_scale(frame, box)))
 
 
 def _whole(frame: Frame, cameras: Collection[str], scale: float) -> np.ndarray:
@@ -118,9 +122,13 @@ class Appearance:
         self._first = _cut_out(frame, box)
         self._recent: deque[_Sighting] = deque(maxlen=6)
         self._scene = self._next_scene = _whole_scene(frame, box)
+        self._steadiness: deque[float] = deque([0.4], maxlen=4)
         self._thumbnails: dict[str, np.ndarray] = {}
 
     def learn(self, frame: Frame, box: Box) -> None:
+        if cameras := self._comparable(frame, frame.views):
+            newest, at = self._sightings(cameras)[-1]
+            self._steadiness.append(_match_near(_patch(frame, cameras, box), newest, cameras, at))
         self._recent.append(_cut_out(frame, box))
         # One sighting behind, since the newest may already show whatever is about to hide the target.
         self._scene, self._next_scene = self._next_scene, _whole_scene(frame, box)
@@ -134,10 +142,12 @@ class Appearance:
     def compare(self, frame: Frame, cameras: Collection[str], box: Box) -> Likeness:
         if not (cameras := self._comparable(frame, cameras)):
             return Likeness(0.5, 0, 1)
-        patch = _pixels(frame, cameras, _grown(box, _CONTEXT), _patch_size(box, _scene_scale(frame, box)))
+        patch = _patch(frame, cameras, box)
         histogram, sightings = _histogram(frame, cameras, box), self._sightings(cameras)
         own = max(_match_near(patch, stored, cameras, at) for stored, at in sightings)
         colour = max(float((_histogram(stored, cameras, at) * histogram).sum(1).prod()) for stored, at in sightings)
+        # A runner never looks like an earlier patch for long, so if the colours agree it is held to less than a car.
+        own += max(0, 0.65 - sum(self._steadiness) / len(self._steadiness)) * min(1, max(0, 4 * (colour - 0.65)))
         return Likeness(own, self._match_elsewhere(frame, cameras, patch, box), colour)
 
     def propose(self, frame: Frame, like: Box, turn: int, count: int = 16) -> list[Candidate]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ragtrack_core.result import Box, State
 from ragtrack_core.runtime.engine import Answer, Engine, Query
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.tracking.appearance import Appearance
+from ragtrack_core.tracking.appearance import Appearance, Likeness
 from ragtrack_core.tracking.crops import SEARCH_FACTOR, TEMPLATE_FACTOR, Candidate, cut, paint_out, peaks, square
 from ragtrack_core.tracking.references import Template
 from ragtrack_core.tracking.search import Search
@@ -20,7 +20,7 @@ from ragtrack_core.tracking.target import UPDATE_INTERVAL, UPDATE_THRESHOLD, Fol
 _LEAST_SIZE = 4
 _LEAST_SCORE = 0.25
 _LOST_ABOVE_DOUBT = 8
-_RENEWAL_OVERDUE = 30
+_RENEWAL_OVERDUE = 20
 _IMPOSTOR_FRAMES = 30
 
 
@@ -104,15 +104,19 @@ class RobustTarget(Target):
         """Take the first sighting that passes for the target. Failing that, move the guess with a faint one."""
         faint = None
         for found in (one for one in sightings[:3] if one.score > 0.1):
-            distance, evidence = _distance(found.box, expected), self._weigh(frame, found)
-            # Being where the target was counts for something, less and less as doubt grows.
-            prior = 1.5 * max(0, 1 - distance / 0.6) / (1 + self._doubt)
-            if found.score > _LEAST_SCORE and evidence + prior > min(1.5, 0.5 * self._doubt - 0.5):
+            distance, likeness = _distance(found.box, expected), self._compare(frame, found)
+            if likeness.is_another and distance > 0.25:
+                continue
+            # Being where the target just was counts for much, and less and less as doubt grows.
+            prior = 3.5 * max(0, 1 - distance / 2.5) / (1 + self._doubt)
+            evidence = likeness.evidence(found.score / self._usual_score) + prior
+            if found.score > _LEAST_SCORE and likeness.own > 0.38 and evidence > min(1.5, 0.5 * self._doubt - 0.5):
                 self._accept(frame, found)
                 return
-            faint = faint or (found if distance < 0.6 and evidence > -5 else None)
+            if distance < 2.5 and evidence > (-7 if distance < 0.6 else -2):
+                faint = faint or found
         if faint:
-            self._guess = self._eased(faint)
+            self._guess = self._eased(faint).clipped(frame.size, _LEAST_SIZE)
         self._miss(sightings[0].score, sightings[0].cameras, 0.3 if faint else 1)
 
     def _recover(self, frame: Frame) -> Following:
@@ -165,11 +169,14 @@ class RobustTarget(Target):
             sightings.append(_Sighting(box.clipped(frame.size, _LEAST_SIZE), score * in_view, memory, cameras))
         return sightings
 
-    def _weigh(self, frame: Frame, found: _Sighting) -> float:
+    def _compare(self, frame: Frame, found: _Sighting) -> Likeness:
         likeness = self._appearance.compare(frame, found.cameras, found.box)
         if found.score > 0.4 and likeness.is_another:
             self._impostors.append((self.frames, found.box))
-        return likeness.evidence(found.score / self._usual_score)
+        return likeness
+
+    def _weigh(self, frame: Frame, found: _Sighting) -> float:
+        return self._compare(frame, found).evidence(found.score / self._usual_score)
 
     def _known_impostors(self) -> list[Box]:
         return [box for frame, box in self._impostors if self.frames - frame < _IMPOSTOR_FRAMES]
