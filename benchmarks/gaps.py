@@ -101,24 +101,25 @@ class Case:
         return (unseen + [True]).index(True), float(np.mean(unseen)), (after + [True]).index(True)
 
 
-def cases(data, seed, kinds=KINDS):
+def cases(data, seed):
     rng = np.random.default_rng(seed)
     for sequence in find_sequences(data / "sequences"):
         room = sequence.truths.shape[1] - LEAD - TAIL
         for kind in KINDS if room > 30 else ():
             gap = int(rng.integers(30, min(90, room) + 1))
             start = int(rng.integers(0, room - gap + 1))
-            if kind in kinds and (case := Case(sequence, kind, start, gap)).has_room():
+            if (case := Case(sequence, kind, start, gap)).has_room():
                 yield case
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--every", type=int, default=1, help="take every Nth case")
     args = parser.parse_args()
     tracker, outcomes = Tracker.load(), defaultdict(list)
-    for case in cases(args.data, args.seed):
+    for case in islice(cases(args.data, args.seed), 0, None, args.every):
         noticed, share, back = case.run(tracker)
         print(
             f"{case.sequence.name:20} {case.kind:11} noticed {noticed:2}, {share:4.0%} of {case.gap}, back {back}",

@@ -27,12 +27,13 @@ class Likeness(NamedTuple):
 
     @property
     def is_another(self) -> bool:
-        return self.elsewhere > max(0.8, self.own + 0.12)
+        """What is left unexplained by the other thing is far less than by the target."""
+        return self.elsewhere > 0.8 and 1 - self.elsewhere < 0.55 * (1 - self.own)
 
     def evidence(self, relative_score: float) -> float:
         """Roughly the log odds that this is the target, given the network's score as a share of its usual one.
 
-        The weights were set on sightings from `benchmarks/gaps.py --seed 0`.
+        The weights were set on sightings from `benchmarks/gaps.py` with seeds 0 and 1.
         """
         for_it = 5.5 * min(relative_score, 1.1) + 4 * min(self.own, 0.9) + 2 * max(self.colour, 0.5)
         unlike = 12 * max(0, 0.45 - self.own)
@@ -147,7 +148,8 @@ class Appearance:
         own = max(_match_near(patch, stored, cameras, at) for stored, at in sightings)
         colour = max(float((_histogram(stored, cameras, at) * histogram).sum(1).prod()) for stored, at in sightings)
         # A runner never looks like an earlier patch for long, so if the colours agree it is held to less than a car.
-        own += max(0, 0.65 - sum(self._steadiness) / len(self._steadiness)) * min(1, max(0, 4 * (colour - 0.65)))
+        allowance = max(0, 0.65 - sum(self._steadiness) / len(self._steadiness))
+        own = max(own, min(0.65, own + allowance * min(1, max(0, 4 * (colour - 0.65)))))
         return Likeness(own, self._match_elsewhere(frame, cameras, patch, box), colour)
 
     def propose(self, frame: Frame, like: Box, turn: int, count: int = 16) -> list[Candidate]:

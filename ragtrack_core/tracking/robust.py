@@ -19,6 +19,7 @@ from ragtrack_core.tracking.target import UPDATE_INTERVAL, UPDATE_THRESHOLD, Fol
 
 _LEAST_SIZE = 4
 _LEAST_SCORE = 0.25
+_CONVINCING = 1.5
 _LOST_ABOVE_DOUBT = 8
 _RENEWAL_OVERDUE = 20
 _IMPOSTOR_FRAMES = 30
@@ -110,7 +111,10 @@ class RobustTarget(Target):
             # Being where the target just was counts for much, and less and less as doubt grows.
             prior = 3.5 * max(0, 1 - distance / 2.5) / (1 + self._doubt)
             evidence = likeness.evidence(found.score / self._usual_score) + prior
-            if found.score > _LEAST_SCORE and likeness.own > 0.38 and evidence > min(1.5, 0.5 * self._doubt - 0.5):
+            # A jump may be to a neighbour, so it has to convince without that.
+            jumped = _distance(found.box, self._last_seen) > 0.8 + math.hypot(*self._velocity) / expected.side
+            needed = _CONVINCING + prior if jumped else min(_CONVINCING, 0.5 * self._doubt - 0.5)
+            if found.score > _LEAST_SCORE and likeness.own > 0.38 and evidence > needed:
                 self._accept(frame, found)
                 return
             if distance < 2.5 and evidence > (-7 if distance < 0.6 else -2):
@@ -141,7 +145,7 @@ class RobustTarget(Target):
                     best, evidence = found, weight
         self._evidence.append(evidence)
         self._suspect = best.box if best and len(self._evidence) < 6 else None
-        if best and len(self._evidence) >= 3 and sum(self._evidence) > 2.2:
+        if best and len(self._evidence) >= 3 and sum(self._evidence[-3:]) > 2.5 * _CONVINCING:
             self._accept(frame, best)
         elif not nearby:
             self._miss(0.0, sightings[0].cameras)
