@@ -186,7 +186,8 @@ class RobustTarget(Target):
         return [box for frame, box in self._impostors if self.frames - frame < _IMPOSTOR_FRAMES]
 
     def _expected(self) -> Box:
-        return Box.around(*(self._guess.centre + 0.5 * self._velocity), self._guess.w, self._guess.h)
+        x, y = self._guess.centre + 0.5 * self._velocity
+        return Box.around(x, y, self._guess.w, self._guess.h)
 
     def _eased(self, found: _Sighting) -> Box:
         """The size follows a sighting only in part, and less if it is weak or the change is as small as jitter."""
