@@ -27,6 +27,6 @@ class CentreHead(nn.Module):
         """search: 2B x 256 x C -> B x 16 x 16 x 5 in float32: score, width, height, x offset, y offset."""
         both = search.unflatten(0, (-1, 2)).transpose(1, 2).flatten(2).unflatten(1, (SEARCH_GRID, SEARCH_GRID))
         towers = self.towers(self.fuse(both.permute(0, 3, 1, 2))).permute(0, 2, 3, 1).float().chunk(3, -1)
-        with torch.autocast(search.device.type, enabled=False):
+        with torch.autocast("cuda" if search.is_cuda else "cpu", enabled=False):
             score, size, offset = (output(x) for output, x in zip(self.outputs, towers, strict=True))
         return torch.cat([torch.cat([score, size], -1).sigmoid().clamp(1e-4, 1 - 1e-4), offset], -1)
