@@ -62,7 +62,7 @@ def decode_message(message: Any) -> View:
             f"{len(message.data)} bytes in rows of {step} do not hold a {width}x{height} {message.encoding} image"
         )
     rows = np.frombuffer(message.data, np.uint8, step * height).reshape(height, step)[:, :row]
-    pixels = np.require(rows.view(sample), sample.newbyteorder("="), ["C", "A"]).view(kind)
+    pixels = np.require(np.ascontiguousarray(rows).view(sample), sample.newbyteorder("="), ["C", "A"]).view(kind)
     pixels = pixels.reshape(height, width, channels) if channels > 1 else pixels
     if conversion is not None:
         return View(cv2.cvtColor(pixels, conversion))

@@ -32,13 +32,18 @@ def bayer(rgb, order):
 
 
 def colour_forms(rgb):
-    yield from (("rgb8", rgb), ("bgr8", rgb[..., ::-1]), ("8UC3", rgb[..., ::-1]), ("rgb16", rgb * np.uint16(257)))
+    yield from (
+        ("rgb8", rgb),
+        ("bgr8", rgb[..., ::-1]),
+        ("8UC3", rgb[..., ::-1]),
+        ("rgb16", rgb.astype(np.uint16) * 257),
+    )
     yield from (("rgba8", cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)), ("bgra8", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)))
     yield "yuv422", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_UYVY)
     yield "yuv422_yuy2", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_YUY2)
     for order in ("rggb", "bggr", "gbrg", "grbg"):
         yield f"bayer_{order}8", bayer(rgb, order)
-        yield f"bayer_{order}16", bayer(rgb, order) * np.uint16(16)
+        yield f"bayer_{order}16", bayer(rgb, order).astype(np.uint16) * 16
 
 
 def grey_forms(grey):
