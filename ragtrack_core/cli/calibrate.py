@@ -8,6 +8,7 @@ import cv2
 
 from ragtrack_core.cli import options
 from ragtrack_core.errors import InputError
+from ragtrack_core.files import check_replaceable
 from ragtrack_core.sensors import calibration
 from ragtrack_core.sensors.frame import grey, size_of
 from ragtrack_core.sensors.rig import Rig
@@ -42,8 +43,7 @@ def _grey_pairs(args: argparse.Namespace) -> list[calibration.GreyPair]:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.output.exists() and not args.force:
-        raise InputError(f"{args.output} exists; pass --force to replace it")
+    check_replaceable(args.output, args.force)
     pairs = _grey_pairs(args) if args.inputs or args.rgb or not args.points else []
     if args.points:
         header, rows = read_table(args.points, _COLUMNS)

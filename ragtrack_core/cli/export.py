@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.files import check_replaceable
 from ragtrack_core.model.weights import load_network, locate, save_network
 from ragtrack_core.runtime import onnx_step
 from ragtrack_core.runtime.devices import PRECISIONS
@@ -25,8 +26,7 @@ def run(args: argparse.Namespace) -> None:
     weights = args.output.with_suffix(".safetensors")
     is_source = weights.resolve() == locate(args.model).resolve()
     for path in (args.output,) if is_source else (args.output, weights):
-        if path.exists() and not args.force:
-            raise InputError(f"{path} exists; pass --force to replace it")
+        check_replaceable(path, args.force)
     network = load_network(args.model)
     if not is_source:
         save_network(network, weights)

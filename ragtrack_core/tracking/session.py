@@ -18,7 +18,7 @@ from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.tracking.history import History
 from ragtrack_core.tracking.target import Target
-from ragtrack_core.tracking.tracker import MAX_TARGETS, Tracker
+from ragtrack_core.tracking.tracker import Tracker, check_room
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -98,8 +98,8 @@ class Session:
             def start() -> Result:
                 if box is None and replacements != self._replacements:
                     raise InputError("a later request replaced or cleared the target during the search")
-                if add and len(self._targets()) >= MAX_TARGETS:
-                    raise InputError(f"at most {MAX_TARGETS} targets can be followed at once; remove one first")
+                if add:
+                    check_room(len(self._targets()))
                 target = self.tracker.create(frame, found, text)
                 if not add:
                     self._clear()

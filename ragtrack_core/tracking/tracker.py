@@ -28,6 +28,11 @@ POLICIES: dict[str, type[Target]] = {"robust": RobustTarget, "paper": PaperTarge
 _FAILURES_BEFORE_RELOAD = 3
 
 
+def check_room(targets: int) -> None:
+    if targets >= MAX_TARGETS:
+        raise InputError(f"at most {MAX_TARGETS} targets can be followed at once; remove one first")
+
+
 class Tracker:
     def __init__(
         self, engine: Engine, policy: str = "robust", registration: Registration | None = None, grounder: str = "auto"
@@ -94,8 +99,7 @@ class Tracker:
         """Follow this target as well as the present ones."""
         if not self.targets:
             return self.start(rgb, thermal, box, text)
-        if len(self.targets) >= MAX_TARGETS:
-            raise InputError(f"at most {MAX_TARGETS} targets can be followed at once; remove one first")
+        check_room(len(self.targets))
         frame = self.rig.fork().frame(rgb, thermal)
         target = self.create(frame, *self.resolve(frame, box, text))
         self.targets[target.result.id] = target
