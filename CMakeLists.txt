@@ -9,7 +9,7 @@ set(interface_dependencies builtin_interfaces sensor_msgs std_msgs vision_msgs)
 foreach(dependency ${interface_dependencies})
   find_package(${dependency} REQUIRED)
 endforeach()
-include(ragtrack_ros/wheel_includes.cmake)
+include(ragtrack_ros/tools/wheel_includes.cmake)
 
 file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${interface_dependencies})

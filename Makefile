@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/python -u -m ragtrack_ros.demo
+	$(BIN)/python -u -m ragtrack_ros.tools.demo
 
 test: .venv/installed
 	$(BIN)/ragtrack download
@@ -19,5 +19,5 @@ lint: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
 	$(BIN)/pip install --quiet --editable '.[ros,onnx,train,test]'
-	$(BIN)/python -c 'import ragtrack_ros'
+	$(BIN)/python -m ragtrack_ros.tools.build_interfaces
 	touch $@

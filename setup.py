@@ -33,8 +33,8 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["ragtrack_core*", "ragtrack_ros*"]),
     package_data={
-        "ragtrack_core": ["py.typed", "templates/*", "model/*.safetensors", "language/*.txt", "training/recipes/*"],
-        "ragtrack_ros": ["*.cmake"],
+        "ragtrack_core": ["py.typed", "io/templates/*", "model/*.safetensors", "language/*.txt", "training/recipes/*"],
+        "ragtrack_ros": ["tools/*.cmake"],
     },
     # What ragtrack_ros builds its messages from, where there is no checkout.
     data_files=[

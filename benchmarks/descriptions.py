@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from ragtrack_core import Box
+from ragtrack_core.io.datasets import find_sequences
 from ragtrack_core.language.describer import Describer
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.datasets import find_sequences
 
 
 def main():

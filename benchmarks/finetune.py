@@ -11,9 +11,9 @@ from ragtrack_core import Tracker
 from ragtrack_core.cli.main import main as ragtrack
 from ragtrack_core.evaluation import metrics
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.io.bag_writer import bag_writer
+from ragtrack_core.io.footage import Sample
 from ragtrack_core.sensors.frame import View
-from ragtrack_core.sources.bag_writer import bag_writer
-from ragtrack_core.sources.footage import Sample
 from ragtrack_core.training.corpus import pack_tracks
 
 SHRINK = 4

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from ragtrack_core import Box, Tracker
+from ragtrack_core.io.datasets import find_sequences
 from ragtrack_core.sensors.frame import View
-from ragtrack_core.sources.datasets import find_sequences
 
 KINDS = ("hidden", "far", "look-alike")
 LEAD, TAIL = 20, 18

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from ragtrack_core import Box, TargetNotFound
+from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.sensors.decode import decode_file
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.datasets import read_sequence
 
 SPELLINGS = {
     "pottedplant": "potted plant",

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from ragtrack_core import Box
-from ragtrack_core.sources import scene
+from ragtrack_core.io import scene
 
 
 def memory_growth(robot, pid, frames, retargets):
@@ -31,7 +31,7 @@ def main():
     from robot import Robot
     from support import save_tiny
 
-    from ragtrack_ros.children import isolate
+    from ragtrack_ros.tools.children import isolate
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=100_000)

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from ragtrack_core import Box
-from ragtrack_core.sources import scene
+from ragtrack_core.io import scene
 
 
 def frames_at(size):
@@ -42,7 +42,7 @@ def main():
     sys.path.append(str(Path(__file__).parents[1] / "test"))
     from robot import Robot
 
-    from ragtrack_ros.children import isolate
+    from ragtrack_ros.tools.children import isolate
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--describer", action="store_true")

@@ -4,16 +4,22 @@ import os
 import threading
 import time
 
+from ragtrack_ros.tools.build_interfaces import ensure_interfaces
+
+if __name__ == "__main__":
+    ensure_interfaces()  # Before the imports that need them.
+
 from ragtrack.msg import Description, Offer
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
+from ragtrack_core.io.message_types import box_of
 from ragtrack_core.sensors.decode import decode_message
 from ragtrack_core.sensors.frame import Frame, size_of
-from ragtrack_core.sources.message_types import box_of
-from ragtrack_ros import parameters, process
-from ragtrack_ros.diagnostics import ERROR, Finding, Reporter
-from ragtrack_ros.messages import DESCRIPTIONS, OFFERS
+from ragtrack_ros import parameters
+from ragtrack_ros.common import process
+from ragtrack_ros.common.diagnostics import ERROR, Finding, Reporter
+from ragtrack_ros.common.messages import DESCRIPTIONS, OFFERS
 
 _STALE_AFTER = 3.0
 _RETRY_LOADING_AFTER = 60.0

@@ -4,6 +4,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ragtrack_ros.tools.build_interfaces import ensure_interfaces
+
+if __name__ == "__main__":
+    ensure_interfaces()  # Before the imports that need them.
+
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
@@ -11,17 +16,18 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from ragtrack_core.errors import InputError, RagtrackError
 from ragtrack_core.language.request import checked_text
+from ragtrack_core.live.session import Session, Update
 from ragtrack_core.sensors.pairing import Pairer
 from ragtrack_core.sensors.registration import Registration
-from ragtrack_core.tracking.session import Session, Update
 from ragtrack_core.tracking.tracker import Tracker
-from ragtrack_ros import parameters, process
-from ragtrack_ros.camera import Camera
-from ragtrack_ros.describer_link import DescriberLink
-from ragtrack_ros.diagnostics import ERROR, WARN, Finding, Reporter
-from ragtrack_ros.monitor import Monitor
-from ragtrack_ros.outputs import Outputs
-from ragtrack_ros.services import Services
+from ragtrack_ros import parameters
+from ragtrack_ros.common import process
+from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding, Reporter
+from ragtrack_ros.tracker.camera import Camera
+from ragtrack_ros.tracker.describer_link import DescriberLink
+from ragtrack_ros.tracker.monitor import Monitor
+from ragtrack_ros.tracker.outputs import Outputs
+from ragtrack_ros.tracker.services import Services
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 

@@ -8,8 +8,8 @@ from support import save_tiny
 
 from ragtrack_core import Box, Tracker
 from ragtrack_core.cli.main import main
-from ragtrack_core.sources import scene
-from ragtrack_core.sources.bag_writer import bag_writer
+from ragtrack_core.io import scene
+from ragtrack_core.io.bag_writer import bag_writer
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

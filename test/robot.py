@@ -18,9 +18,9 @@ from std_msgs.msg import String
 from support import raw_image
 from vision_msgs.msg import Detection2D, Detection2DArray
 
-from ragtrack_ros import process
-from ragtrack_ros.children import child_node
-from ragtrack_ros.messages import LATCHED, box_message, byte_array
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import LATCHED, box_message, byte_array
+from ragtrack_ros.tools.children import child_node
 
 _namespaces = itertools.count()
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -9,11 +9,11 @@ import pytest
 import torch
 
 from ragtrack_core import Box
+from ragtrack_core.io.bag_writer import header
+from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.model.config import ModelConfig
 from ragtrack_core.model.network import Network
 from ragtrack_core.model.weights import save_network
-from ragtrack_core.sources.bag_writer import header
-from ragtrack_core.sources.datasets import read_sequence
 
 ROOT = Path(__file__).parents[1]
 TINY = ModelConfig(

@@ -7,8 +7,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ragtrack_core.cli import options
-from ragtrack_core.language.annotate import Journal, annotate, write_review
-from ragtrack_core.sources.datasets import find_sequences
+from ragtrack_core.evaluation.annotation import Journal, annotate, write_review
+from ragtrack_core.io.datasets import find_sequences
 
 logger = logging.getLogger(__name__)
 

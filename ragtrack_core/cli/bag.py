@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from ragtrack_core.cli import options
 from ragtrack_core.errors import InputError
-from ragtrack_core.sources.bag_writer import bag_writer
-from ragtrack_core.sources.datasets import read_sequence
+from ragtrack_core.io.bag_writer import bag_writer
+from ragtrack_core.io.datasets import read_sequence
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

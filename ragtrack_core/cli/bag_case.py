@@ -14,8 +14,8 @@ from ragtrack_core.evaluation.report import write_report
 from ragtrack_core.evaluation.results import save_run, starts
 from ragtrack_core.evaluation.run import Run
 from ragtrack_core.evaluation.summary import Evaluation
+from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.result import Box
-from ragtrack_core.sources.bag_footage import BagFootage
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from ragtrack_core.cli import options
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.speed import time_updates
+from ragtrack_core.io import scene
+from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.result import Box
-from ragtrack_core.sources import scene
-from ragtrack_core.sources.datasets import read_sequence
 from ragtrack_core.tracking.tracker import MAX_TARGETS, Tracker
 
 _DISTINCT_FRAMES = 40

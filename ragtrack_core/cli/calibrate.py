@@ -9,10 +9,10 @@ import cv2
 from ragtrack_core.cli import options
 from ragtrack_core.errors import InputError
 from ragtrack_core.files import check_replaceable
+from ragtrack_core.io.tables import read_table
 from ragtrack_core.sensors import calibration
 from ragtrack_core.sensors.frame import grey, size_of
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.tables import read_table
 
 _FRAMES = 12
 _COLUMNS = ("rgbx", "rgby", "thermalx", "thermaly")

@@ -20,9 +20,9 @@ from ragtrack_core.evaluation.csrt import Csrt
 from ragtrack_core.evaluation.recordings import published_run
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.files import file_digest
+from ragtrack_core.io.bag_detections import read_detections
+from ragtrack_core.io.datasets import find_sequences, guess_benchmark
 from ragtrack_core.model.config import ABLATIONS
-from ragtrack_core.sources.bag_detections import read_detections
-from ragtrack_core.sources.datasets import find_sequences, guess_benchmark
 
 _BAG_ONLY = ("ground_truth", "text", "realtime", "recorded", "output_bag")
 _DATASET_ONLY = ("multi_start", "sequences", "text_missing", "camera")
@@ -98,7 +98,7 @@ def _hand_over_to_ros(args: argparse.Namespace) -> None:
         raise InputError("--realtime needs ROS 2: source your install, or install this package's `ros` extra")
     if _ablation(args) or args.baseline or args.recorded or args.output_bag:
         raise InputError("--realtime cannot be combined with ablations, --baseline, --recorded or --output-bag")
-    os.execv(sys.executable, [sys.executable, "-m", "ragtrack_ros.replay", *args.arguments])
+    os.execv(sys.executable, [sys.executable, "-m", "ragtrack_ros.tools.replay", *args.arguments])
 
 
 def _evaluate_bag(args: argparse.Namespace) -> None:

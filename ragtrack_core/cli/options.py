@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.io.bag import Bag, storage_files
+from ragtrack_core.io.bag_footage import BagFootage, find_cameras
+from ragtrack_core.io.datasets import read_sequence
+from ragtrack_core.io.footage import Footage
 from ragtrack_core.result import Box
-from ragtrack_core.sources.bag import Bag, storage_files
-from ragtrack_core.sources.bag_footage import BagFootage, find_cameras
-from ragtrack_core.sources.datasets import read_sequence
-from ragtrack_core.sources.footage import Footage
 
 if TYPE_CHECKING:
     from ragtrack_core.language.describer import Describer

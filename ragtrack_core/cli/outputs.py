@@ -3,14 +3,14 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from ragtrack_core.drawing import annotated
 from ragtrack_core.evaluation.replay import Observer
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.bag_writer import bag_writer
+from ragtrack_core.io.footage import Footage, Sample
+from ragtrack_core.io.video_writer import video_writer
 from ragtrack_core.result import Result
+from ragtrack_core.sensors.drawing import annotated
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.sources.bag_footage import BagFootage
-from ragtrack_core.sources.bag_writer import bag_writer
-from ragtrack_core.sources.footage import Footage, Sample
-from ragtrack_core.sources.video_writer import video_writer
 
 
 def recorder(files: ExitStack, footage: Footage | BagFootage, video: Path | None, bag: Path | None) -> Observer | None:

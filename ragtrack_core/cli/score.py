@@ -9,7 +9,7 @@ from ragtrack_core.evaluation.attributes import read_attributes
 from ragtrack_core.evaluation.report import write_report
 from ragtrack_core.evaluation.results import load_runs
 from ragtrack_core.evaluation.summary import Evaluation
-from ragtrack_core.sources.datasets import BENCHMARKS, Sequence, benchmark_folder, find_sequences, guess_benchmark
+from ragtrack_core.io.datasets import BENCHMARKS, Sequence, benchmark_folder, find_sequences, guess_benchmark
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from ragtrack_core.cli.outputs import recorder
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.files import write_text
+from ragtrack_core.io.tables import format_boxes
 from ragtrack_core.language.request import checked_text
 from ragtrack_core.result import Box
-from ragtrack_core.sources.tables import format_boxes
 
 logger = logging.getLogger(__name__)
 

@@ -15,11 +15,11 @@ from ragtrack_core.evaluation.recordings import Timeline, read_truths
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.evaluation.results import starts
 from ragtrack_core.evaluation.summary import Evaluation
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.datasets import find_sequences, guess_benchmark
+from ragtrack_core.io.footage import Footage
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.registration import Registration
-from ragtrack_core.sources.bag_footage import BagFootage
-from ragtrack_core.sources.datasets import find_sequences, guess_benchmark
-from ragtrack_core.sources.footage import Footage
 from ragtrack_core.tracking.tracker import Tracker
 from ragtrack_core.training.corpus import Track, bag_track, folder_tracks
 from ragtrack_core.training.recipe import Recipe

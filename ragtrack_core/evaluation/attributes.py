@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ragtrack_core.sources.tables import read_text
+from ragtrack_core.io.tables import read_text
 
 # The file has no header; this is the order of the spreadsheet beside it.
 _GTOT = ("OCC", "LSV", "FM", "LI", "HI", "TC", "LR", "DEF")

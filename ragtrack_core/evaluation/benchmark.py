@@ -12,10 +12,10 @@ from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.evaluation.results import run_path, save_run, sequence_starts
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.io.datasets import Sequence
+from ragtrack_core.io.footage import Footage
 from ragtrack_core.language.request import MAX_TEXT_LENGTH
 from ragtrack_core.result import Box
-from ragtrack_core.sources.datasets import Sequence
-from ragtrack_core.sources.footage import Footage
 
 
 def _is_done(path: Path, settings: dict[str, Any]) -> bool:

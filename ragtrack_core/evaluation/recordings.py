@@ -8,11 +8,11 @@ import numpy as np
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.io.bag_detections import Detection, by_frame, find_truth_topic, read_detections
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.tables import read_boxes
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sources.bag_detections import Detection, by_frame, find_truth_topic, read_detections
-from ragtrack_core.sources.bag_footage import BagFootage
-from ragtrack_core.sources.tables import read_boxes
 
 
 @dataclass(frozen=True)

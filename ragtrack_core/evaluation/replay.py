@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.io.footage import Sample
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.sources.footage import Sample
 
 if TYPE_CHECKING:
     from ragtrack_core.language.describer import Describer

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ragtrack_core.drawing import data_url, draw_box
 from ragtrack_core.evaluation.metrics import Measured, by_sequence
 from ragtrack_core.evaluation.summary import Evaluation
 from ragtrack_core.files import write_text
-from ragtrack_core.pages import write_page
+from ragtrack_core.io.footage import Sample
+from ragtrack_core.io.pages import write_page
 from ragtrack_core.result import Box
+from ragtrack_core.sensors.drawing import data_url, draw_box
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.footage import Sample
 
 _TIMELINE_POINTS = 400
 _THUMBNAILS_A_SEQUENCE, _SEQUENCES_WITH_THUMBNAILS = 3, 40

@@ -9,9 +9,9 @@ import numpy as np
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
 from ragtrack_core.files import write_text
-from ragtrack_core.sources.datasets import Sequence, presence
-from ragtrack_core.sources.footage import natural_order
-from ragtrack_core.sources.tables import format_boxes, read_boxes
+from ragtrack_core.io.datasets import Sequence, presence
+from ragtrack_core.io.footage import natural_order
+from ragtrack_core.io.tables import format_boxes, read_boxes
 
 MULTI_START_INTERVAL = 50
 

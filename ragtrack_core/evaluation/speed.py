@@ -10,9 +10,9 @@ import numpy as np
 import psutil
 import torch
 
+from ragtrack_core.io.footage import Sample
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Size, View, size_of
-from ragtrack_core.sources.footage import Sample
 
 if TYPE_CHECKING:
     from ragtrack_core.tracking.tracker import Tracker

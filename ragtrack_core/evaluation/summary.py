@@ -9,7 +9,7 @@ import numpy as np
 
 from ragtrack_core.evaluation import metrics
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.sources.footage import Sample
+from ragtrack_core.io.footage import Sample
 
 FORMAT, VERSION = "ragtrack-report", 1
 

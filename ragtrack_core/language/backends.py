@@ -12,10 +12,10 @@ import requests
 import torch
 from PIL import Image
 
-from ragtrack_core.drawing import data_url
 from ragtrack_core.errors import InputError, RagtrackError
 from ragtrack_core.hub import HubModel
 from ragtrack_core.language.pretrained import load_transformer
+from ragtrack_core.sensors.drawing import data_url
 
 _MAX_TOKENS = 40
 _MAX_REPLY_BYTES = 1 << 20

@@ -15,14 +15,14 @@ import numpy as np
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.recordings import Timeline, read_truths
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.datasets import Sequence, find_sequences, guess_benchmark
+from ragtrack_core.io.footage import Sample, image_files, read_image
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.decode import decode_file
 from ragtrack_core.sensors.frame import Frame, View
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.bag_footage import BagFootage
-from ragtrack_core.sources.datasets import Sequence, find_sequences, guess_benchmark
-from ragtrack_core.sources.footage import Sample, image_files, read_image
 
 _EXTRACTED_SIDE = 1920
 

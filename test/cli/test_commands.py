@@ -8,9 +8,9 @@ from support import shared
 
 from ragtrack_core import Box
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.io import scene
+from ragtrack_core.io.video_writer import video_writer
 from ragtrack_core.sensors.registration import Registration
-from ragtrack_core.sources import scene
-from ragtrack_core.sources.video_writer import video_writer
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from ragtrack_core import Box
 from ragtrack_core.evaluation import metrics
 from ragtrack_core.evaluation.recordings import Timeline, published_run
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.sources.bag_detections import Detection
+from ragtrack_core.io.bag_detections import Detection
 
 BOXES = st.tuples(*[st.floats(1, 100)] * 2, *[st.floats(1, 80)] * 2)
 

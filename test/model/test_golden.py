@@ -9,10 +9,10 @@ import torch
 from support import shared
 
 from ragtrack_core import Box, Tracker
+from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.model.weights import load_network, save_network
 from ragtrack_core.runtime.engine import Query
 from ragtrack_core.runtime.loading import load_engine
-from ragtrack_core.sources.datasets import read_sequence
 
 
 @pytest.fixture(scope="module")

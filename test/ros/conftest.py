@@ -1,7 +1,9 @@
 import pytest
 
+from ragtrack_ros.tools.build_interfaces import ensure_interfaces
+
 pytest.importorskip("rclpy", reason="needs ROS 2, or this package's `ros` extra")
-pytest.importorskip("ragtrack_ros")  # Builds the messages if they are missing or outdated.
+ensure_interfaces()
 
 
 @pytest.fixture

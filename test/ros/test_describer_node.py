@@ -1,6 +1,6 @@
 from ragtrack.msg import Description
 
-from ragtrack_ros.messages import DESCRIPTIONS
+from ragtrack_ros.common.messages import DESCRIPTIONS
 
 
 def test_descriptions_arrive_and_a_killed_describer_stops_nothing(robot, scene_frames):

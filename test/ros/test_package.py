@@ -12,8 +12,8 @@ from support import ROOT
 from vision_msgs.msg import Detection2D
 
 import ragtrack_core
-from ragtrack_core.sources.bag_writer import detection_message, header
-from ragtrack_core.sources.message_types import DETECTION, box_of, typestore
+from ragtrack_core.io.bag_writer import detection_message, header
+from ragtrack_core.io.message_types import DETECTION, box_of, typestore
 from ragtrack_ros import parameters
 
 HASHES = {

@@ -16,8 +16,8 @@ from std_srvs.srv import Trigger
 from support import clip
 
 from ragtrack_core import Box
-from ragtrack_core.sources.message_types import box_of
-from ragtrack_ros.messages import byte_array
+from ragtrack_core.io.message_types import box_of
+from ragtrack_ros.common.messages import byte_array
 
 
 def test_tracks_a_real_sequence_over_dds(robot):

@@ -7,8 +7,8 @@ from gaps import Case
 from support import clip, follow, mean_iou, shared
 
 from ragtrack_core import Tracker
+from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.sensors.registration import Registration
-from ragtrack_core.sources.datasets import read_sequence
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import follow, mean_iou
 
 from ragtrack_core import Box, InferenceError, InputError, Tracker
-from ragtrack_core.sources import scene
+from ragtrack_core.io import scene
 from ragtrack_core.tracking.tracker import MAX_TARGETS
 
 BLUE_BALL = Box.around(560, 280, 60, 60)

@@ -10,9 +10,9 @@ from support import shared
 from torch.utils.data import default_collate
 
 from ragtrack_core import InputError, Tracker
+from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.bag_footage import BagFootage, find_cameras
 from ragtrack_core.model.config import SMALL
-from ragtrack_core.sources.bag import Bag
-from ragtrack_core.sources.bag_footage import BagFootage, find_cameras
 from ragtrack_core.training.compose import Composer
 from ragtrack_core.training.corpus import bag_track, folder_tracks
 from ragtrack_core.training.recipe import BUILT_IN, Recipe

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ragtrack_core.errors import InferenceError, InputError, RagtrackError
+from ragtrack_core.live.history import History
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.decode import decode_pair
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.tracking.history import History
 from ragtrack_core.tracking.target import Target
 from ragtrack_core.tracking.tracker import Tracker, check_room
 

@@ -12,12 +12,12 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from ragtrack_core.errors import RagtrackError
+from ragtrack_core.io.bag import Bag, Message
+from ragtrack_core.io.bag_footage import BagFootage, find_cameras
+from ragtrack_core.io.message_types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from ragtrack_core.sensors.topics import camera_info_topic
-from ragtrack_core.sources.bag import Bag, Message
-from ragtrack_core.sources.bag_footage import BagFootage, find_cameras
-from ragtrack_core.sources.message_types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
-from ragtrack_ros import process
-from ragtrack_ros.messages import byte_array
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import byte_array
 
 _KINDS = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
 

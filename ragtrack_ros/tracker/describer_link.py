@@ -7,8 +7,8 @@ from typing import Any
 from ragtrack.msg import Description, Offer
 
 from ragtrack_core.language.views import surroundings
-from ragtrack_core.tracking.session import Update
-from ragtrack_ros.messages import DESCRIPTIONS, OFFERS, box_message, image_message
+from ragtrack_core.live.session import Update
+from ragtrack_ros.common.messages import DESCRIPTIONS, OFFERS, box_message, image_message
 
 _SLOW_AFTER = 30.0
 

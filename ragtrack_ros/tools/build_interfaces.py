@@ -24,7 +24,7 @@ project(vision_msgs)
 foreach(dependency ament_cmake rosidl_default_generators std_msgs geometry_msgs)
   find_package(${dependency} REQUIRED)
 endforeach()
-include(ragtrack_ros/wheel_includes.cmake)
+include(ragtrack_ros/tools/wheel_includes.cmake)
 file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES std_msgs geometry_msgs)
 ament_package()
@@ -40,13 +40,13 @@ _VISION_PACKAGE = """<package format="3"><name>vision_msgs</name><version>0.0.0<
 def source_folder() -> Path:
     """Where `config` and `launch` are: the checkout, or the share folder of a pip or colcon install."""
     shares = (parent / "share" / "ragtrack" for parent in _HERE.parents)
-    folders = [_HERE.parent, *(folder for share in shares for folder in (share / "source", share))]
+    folders = [_HERE.parents[1], *(folder for share in shares for folder in (share / "source", share))]
     return next(folder for folder in folders if (folder / "config" / "fastdds_shm.xml").is_file())
 
 
 def _build(folder: Path) -> None:
-    (folder / "ragtrack_ros").mkdir()
-    shutil.copy(_HERE / "wheel_includes.cmake", folder / "ragtrack_ros")
+    (tools := folder / "ragtrack_ros" / "tools").mkdir(parents=True)
+    shutil.copy(_HERE / "wheel_includes.cmake", tools)
     paths = {"AMENT_PREFIX_PATH": str(_PREFIX), "CMAKE_PREFIX_PATH": str(_PREFIX)}
     environment = os.environ | paths | {"PATH": f"{_PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"}
     options = [f"-DCMAKE_INSTALL_PREFIX={_PREFIX}", f"-DPython3_EXECUTABLE={sys.executable}", "-DINSTALL_PYTHON=OFF"]
@@ -62,7 +62,7 @@ def _build(folder: Path) -> None:
 
 
 def _build_vision_msgs(folder: Path) -> None:
-    from ragtrack_core.sources.message_types import VISION_MSGS
+    from ragtrack_core.io.message_types import VISION_MSGS
 
     (folder / "msg").mkdir()
     for name, definition in VISION_MSGS.items():
@@ -84,7 +84,7 @@ def _build_ragtrack(folder: Path) -> None:
         shutil.rmtree(metadata)
 
 
-def ensure() -> None:
+def ensure_interfaces() -> None:
     """Build what is missing or outdated. Under colcon, or on a ROS install, there is nothing to do."""
     source = source_folder()
     if find_spec("ros_wheels_bootstrapper") is None or not (source / "CMakeLists.txt").is_file():
@@ -101,3 +101,7 @@ def ensure() -> None:
                 build(Path(folder))
         built.write_text(digest)
     importlib.invalidate_caches()
+
+
+if __name__ == "__main__":
+    ensure_interfaces()

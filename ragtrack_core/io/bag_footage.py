@@ -10,13 +10,13 @@ from statistics import median
 from types import SimpleNamespace
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.footage import Sample
+from ragtrack_core.io.message_types import COMPRESSED_IMAGE, IMAGE
 from ragtrack_core.sensors.decode import decode_pair
 from ragtrack_core.sensors.pairing import Pair, Pairer, nanoseconds
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.topics import camera_info_topic
-from ragtrack_core.sources.bag import Bag
-from ragtrack_core.sources.footage import Sample
-from ragtrack_core.sources.message_types import COMPRESSED_IMAGE, IMAGE
 
 _THERMAL = re.compile(r"therm|lwir|boson|lepton|seek|infrared|(?<![a-z])t?ir(?![a-z])")
 _NOT_A_CAMERA = re.compile(r"depth|disparity|debug|mask|infra\d")

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from ragtrack_core.drawing import data_url
 from ragtrack_core.errors import InputError
 from ragtrack_core.files import write_text
+from ragtrack_core.io.datasets import DESCRIPTION_FILE, Sequence, presence
+from ragtrack_core.io.pages import write_page
+from ragtrack_core.io.tables import read_text
 from ragtrack_core.language.describer import Describer, Subject
 from ragtrack_core.language.views import close_up
-from ragtrack_core.pages import write_page
 from ragtrack_core.result import Box
+from ragtrack_core.sensors.drawing import data_url
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.sources.datasets import DESCRIPTION_FILE, Sequence, presence
-from ragtrack_core.sources.tables import read_text
 
 VERSION = 1
 _REVIEWED_A_SEQUENCE = 6

@@ -8,12 +8,12 @@ from ragtrack.msg import TrackStatus
 from ragtrack.srv import SetTarget
 
 from ragtrack_core.errors import RagtrackError
+from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sources.bag_footage import BagFootage
-from ragtrack_ros.diagnostics import ERROR, OK
-from ragtrack_ros.messages import box_message
-from ragtrack_ros.player import Player
+from ragtrack_ros.common.diagnostics import ERROR, OK
+from ragtrack_ros.common.messages import box_message
+from ragtrack_ros.tools.player import Player
 
 
 class Client(Player):

@@ -6,24 +6,29 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ragtrack_ros.tools.build_interfaces import ensure_interfaces
+
+if __name__ == "__main__":
+    ensure_interfaces()  # Before the imports that need them.
+
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2D
 
 from ragtrack_core import hub
 from ragtrack_core.errors import RagtrackError
+from ragtrack_core.io import scene
+from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.bag_footage import BagFootage, find_cameras
+from ragtrack_core.io.bag_writer import EPOCH, bag_writer
+from ragtrack_core.io.message_types import box_of
+from ragtrack_core.io.video_writer import video_writer
 from ragtrack_core.sensors.decode import decode_message
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sources import scene
-from ragtrack_core.sources.bag import Bag
-from ragtrack_core.sources.bag_footage import BagFootage, find_cameras
-from ragtrack_core.sources.bag_writer import EPOCH, bag_writer
-from ragtrack_core.sources.message_types import box_of
-from ragtrack_core.sources.video_writer import video_writer
-from ragtrack_ros import process
-from ragtrack_ros.children import child_node, isolate
-from ragtrack_ros.client import Client
-from ragtrack_ros.messages import LATCHED
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import LATCHED
+from ragtrack_ros.tools.children import child_node, isolate
+from ragtrack_ros.tools.client import Client
 
 
 def _make_bag(path: Path) -> BagFootage:

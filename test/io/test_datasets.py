@@ -4,8 +4,8 @@ import pytest
 from support import shared
 
 from ragtrack_core import InputError
-from ragtrack_core.sources.datasets import find_sequences
-from ragtrack_core.sources.footage import Footage
+from ragtrack_core.io.datasets import find_sequences
+from ragtrack_core.io.footage import Footage
 
 
 def images(folder, count):

@@ -7,9 +7,9 @@ from functools import cache
 import cv2
 import numpy as np
 
+from ragtrack_core.io.footage import Sample
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Size, View
-from ragtrack_core.sources.footage import Sample
 
 REQUEST = "follow the red ball"
 RATE, SECONDS, SIZE = 8, 24, (640, 512)

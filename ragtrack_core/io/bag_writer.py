@@ -9,10 +9,10 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.io.footage import Sample
+from ragtrack_core.io.message_types import DETECTION, DETECTIONS, IMAGE, typestore
 from ragtrack_core.result import Box, Result
 from ragtrack_core.sensors.frame import View
-from ragtrack_core.sources.footage import Sample
-from ragtrack_core.sources.message_types import DETECTION, DETECTIONS, IMAGE, typestore
 
 # A zero stamp means "unset" in ROS, so footage that starts at zero is moved to here.
 EPOCH = 1_700_000_000 * 10**9

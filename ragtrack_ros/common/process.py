@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import RagtrackError
-from ragtrack_ros.build_interfaces import source_folder
+from ragtrack_ros.tools.build_interfaces import source_folder
 
 
 class _RosLog(logging.Handler):

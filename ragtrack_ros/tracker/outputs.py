@@ -8,10 +8,10 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 from vision_msgs.msg import Detection2D, Detection2DArray
 
-from ragtrack_core.drawing import annotated
+from ragtrack_core.live.session import Update
 from ragtrack_core.result import Result, State
-from ragtrack_core.tracking.session import Update
-from ragtrack_ros.messages import LATCHED, detection_message, image_message
+from ragtrack_core.sensors.drawing import annotated
+from ragtrack_ros.common.messages import LATCHED, detection_message, image_message
 
 
 class Outputs:

@@ -10,12 +10,12 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from ragtrack_core.errors import RagtrackError
+from ragtrack_core.io.message_types import box_of
+from ragtrack_core.live.session import Session
 from ragtrack_core.model.text import is_cut
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sources.message_types import box_of
-from ragtrack_core.tracking.session import Session
-from ragtrack_ros.messages import box_message
-from ragtrack_ros.process import on_passing_thread
+from ragtrack_ros.common.messages import box_message
+from ragtrack_ros.common.process import on_passing_thread
 
 MAX_REQUESTS = 8
 

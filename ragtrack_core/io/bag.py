@@ -13,9 +13,9 @@ import zstandard
 from rosbags import rosbag1, rosbag2
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.sources.footage import natural_order
-from ragtrack_core.sources.message_types import typestore
-from ragtrack_core.sources.salvage import Record, salvage
+from ragtrack_core.io.footage import natural_order
+from ragtrack_core.io.message_types import typestore
+from ragtrack_core.io.salvage import Record, salvage
 
 logger = logging.getLogger(__name__)
 _STORAGE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.active)?")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.sources.footage import Footage
-from ragtrack_core.sources.tables import read_boxes, read_text
+from ragtrack_core.io.footage import Footage
+from ragtrack_core.io.tables import read_boxes, read_text
 
 BENCHMARKS = ("lasher", "rgbt234", "rgbt210", "gtot", "vtuav")
 DESCRIPTION_FILE = "visible_description.txt"

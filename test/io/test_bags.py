@@ -10,9 +10,9 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StorageP
 
 from ragtrack_core import InputError
 from ragtrack_core.evaluation.recordings import Timeline, read_truths
-from ragtrack_core.sources.bag import Bag
-from ragtrack_core.sources.bag_footage import BagFootage, find_cameras
-from ragtrack_core.sources.message_types import typestore
+from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.bag_footage import BagFootage, find_cameras
+from ragtrack_core.io.message_types import typestore
 
 
 def copied(source, target, plugin=StoragePlugin.MCAP, mode=None, names=None, part=slice(None)):

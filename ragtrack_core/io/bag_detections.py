@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.message_types import DETECTION, DETECTIONS, box_of
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sources.bag import Bag
-from ragtrack_core.sources.message_types import DETECTION, DETECTIONS, box_of
 
 _TRUTH = re.compile(r"truth|label|annot|(?<![a-z])gt(?![a-z])")
 

@@ -5,6 +5,11 @@ import sys
 import time
 from contextlib import ExitStack
 
+from ragtrack_ros.tools.build_interfaces import ensure_interfaces
+
+if __name__ == "__main__":
+    ensure_interfaces()  # Before the imports that need them.
+
 import numpy as np
 from rclpy.utilities import remove_ros_args
 from std_msgs.msg import String
@@ -13,11 +18,11 @@ from vision_msgs.msg import Detection2DArray
 from ragtrack_core.cli import evaluate
 from ragtrack_core.cli.bag_case import BagCase
 from ragtrack_core.evaluation.recordings import Timeline, published_run
-from ragtrack_core.sources.bag_detections import Detection, detection_of
-from ragtrack_ros import process
-from ragtrack_ros.children import child_node, isolate
-from ragtrack_ros.client import Client
-from ragtrack_ros.messages import LATCHED
+from ragtrack_core.io.bag_detections import Detection, detection_of
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import LATCHED
+from ragtrack_ros.tools.children import child_node, isolate
+from ragtrack_ros.tools.client import Client
 
 
 def _start_nodes(nodes: ExitStack, args: argparse.Namespace, case: BagCase) -> None:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragtrack_core import InputError
-from ragtrack_core.sources.tables import read_boxes
+from ragtrack_core.io.tables import read_boxes
 
 
 @pytest.fixture(scope="module")

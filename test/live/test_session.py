@@ -7,9 +7,9 @@ import pytest
 from support import raw_image, stamped
 
 from ragtrack_core import InputError, Tracker
+from ragtrack_core.live import history
+from ragtrack_core.live.session import Session
 from ragtrack_core.sensors.pairing import Pair, Pairer
-from ragtrack_core.tracking import history
-from ragtrack_core.tracking.session import Session
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 
+from ragtrack_core.live.session import Session, Update
 from ragtrack_core.sensors.rig import MISALIGNED
-from ragtrack_core.tracking.session import Session, Update
-from ragtrack_ros.camera import SILENCE, Camera
-from ragtrack_ros.diagnostics import ERROR, WARN, Finding
+from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding
+from ragtrack_ros.tracker.camera import SILENCE, Camera
 
 
 class Monitor:

@@ -1,0 +1,1 @@
+"""Reading and writing bags, videos, datasets, tables and pages."""

@@ -1,0 +1,1 @@
+"""Tracking on live cameras: threads, recent frames and requests."""

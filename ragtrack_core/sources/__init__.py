@@ -1,1 +1,0 @@
-"""Bags, videos and dataset folders as frames."""

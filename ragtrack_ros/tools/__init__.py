@@ -1,0 +1,1 @@
+"""The demo, bag replay, and building the messages without colcon."""
