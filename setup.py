@@ -33,7 +33,14 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["ragtrack_core*", "ragtrack_ros*"]),
     package_data={
-        "ragtrack_core": ["py.typed", "io/templates/*", "model/*.safetensors", "language/*.txt", "training/recipes/*"],
+        "ragtrack_core": [
+            "py.typed",
+            "io/templates/*",
+            "model/*.safetensors",
+            "language/*.txt",
+            "tracking/*.json",
+            "training/recipes/*",
+        ],
         "ragtrack_ros": ["tools/*.cmake"],
     },
     # What ragtrack_ros builds its messages from, where there is no checkout.
@@ -47,7 +54,7 @@ setup(
     install_requires=Path("requirements.txt").read_text().split(),
     extras_require={
         "ros": [f"ros-jazzy-{name}=={version}" for name, version in ROS_WHEELS.items()] + ["catkin-pkg", "cmake<4"],
-        "onnx": ["onnx", "onnxscript", "onnxruntime"],
+        "onnx": ["onnxscript"],
         "train": ["tensorboard"],
         "test": ["pytest", "hypothesis", "ruff", "mypy", "types-PyYAML"],
     },

@@ -9,7 +9,8 @@
     model: "small"
     # auto, cpu, cuda, cuda:N, or tensorrt for an .onnx model.
     device: "auto"
-    # auto is half where the hardware has it; float32 is exact. (one of auto, float32, float16, bfloat16)
+    # auto is int8 with light passes on a CPU, and float16 on a GPU; float32 is exact. (one of auto, float32,
+    # float16, bfloat16, int8)
     precision: "auto"
     # robust reports a lost target and searches for it; paper is the authors' loop. (one of robust, paper)
     policy: "robust"
@@ -26,12 +27,12 @@
     rgb_reliability: "auto"
     # auto matches the publisher. (one of auto, reliable, best_effort)
     thermal_reliability: "auto"
-    # Images that DDS holds for each camera. The tracker takes the newest whatever this is. (from 1 to 100)
+    # Images that DDS holds for each camera while the node is busy. (from 1 to 100)
     queue_depth: 10
     # A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics
     # if they exist, and otherwise checks whether the images line up.
     calibration: ""
-    # Estimate the offset between the cameras' stamps, unless thermal_offset is set.
+    # Estimate the offset between the cameras' stamps from their images, unless thermal_offset is set.
     estimate_offset: true
     # The thermal stamp minus the RGB stamp of the same moment, in seconds. (from -4e+09 to 4e+09)
     thermal_offset: 0.0
@@ -71,5 +72,5 @@
     duty_cycle: 0.5
     # CPU threads. (from 1 to 256)
     threads: 1
-    # How far the process yields the CPU to the tracker. (from 0 to 19)
-    niceness: 10
+    # How far the model yields the CPU to the tracker. At 19 it runs only on idle cores. (from 0 to 19)
+    niceness: 19

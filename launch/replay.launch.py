@@ -24,6 +24,7 @@ def nodes(context):
     # The replay node plays the bag, on the tracker's default topics.
     overrides = {
         "bag": "",
+        "respawn": "false",
         **{name: "none" if given[name] == "none" else "" for name in ("rgb_topic", "thermal_topic")},
     }
     source = PythonLaunchDescriptionSource(str(Path(__file__).with_name("tracker.launch.py")))

@@ -9,6 +9,8 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
 
+OFF = ("false", "off", "none", "no", "0")
+RESPAWN_SECONDS = 1.0
 # An empty argument leaves the value to the parameter file.
 ARGUMENTS = {
     "rgb_topic": ("", "The RGB camera, by default rgb/image_raw; none for no such camera."),
@@ -20,14 +22,22 @@ ARGUMENTS = {
     "params_file": ("", "A parameter file like config/tracker.yaml."),
     "namespace": ("", "The namespace of both nodes and their topics."),
     "bag": ("", "A bag to play in a loop. The camera topics then name topics in it, and may be left out."),
+    "respawn": ("true", "Restart a node that dies. If false, a tracker that dies ends the launch with an error."),
     "use_sim_time": ("false", "Take the time from /clock."),
 }
 
 
+def fail_if_dead(event, context):
+    """Only an exception makes launch exit with an error."""
+    if not context.is_shutdown:
+        raise RuntimeError(f"the tracker died with exit code {event.returncode}")
+
+
 def nodes(context):
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+    respawn = given["respawn"].lower() not in OFF
     describer = given["describer"].lower()
-    describing = describer not in ("false", "off", "none", "no", "0")
+    describing = describer not in OFF
     topics = {name: given[name] for name in ("rgb_topic", "thermal_topic") if given[name]}
     tracker = {name: given[name] for name in ("model", "device", "calibration") if given[name]}
     tracker |= {name: topic for name, topic in topics.items() if topic == "none" or not given["bag"]}
@@ -42,6 +52,9 @@ def nodes(context):
             parameters=[*filter(None, [given["params_file"]]), values | flags],
             arguments=list(arguments),
             output="screen",
+            respawn=respawn and executable != "player",
+            respawn_delay=RESPAWN_SECONDS,
+            on_exit=fail_if_dead if executable == "tracker_node" and not respawn else None,
         )
 
     if given["params_file"] and not os.path.isfile(given["params_file"]):

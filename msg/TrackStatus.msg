@@ -1,4 +1,4 @@
-# The first target on one processed frame, or once a second while no frames come.
+# The first target on one processed frame, or about twice a second while no frames come.
 string IDLE=idle
 string TRACKING=tracking
 string UNCERTAIN=uncertain

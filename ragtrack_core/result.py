@@ -86,6 +86,12 @@ class Result:
     cameras: tuple[str, ...] = ()
     renewed: bool = False
     """The frame was confident enough to become a reference, which makes it worth describing."""
+    velocity: tuple[float, float] = (0.0, 0.0)
+    """Of the box in the image, in pixels a second."""
+    answer_age: float = 0.0
+    """Seconds from the last frame that the network has answered to this one."""
+    edge: str = ""
+    """`left`, `right`, `top` or `bottom`, once the target has left the image there."""
 
     @property
     def seen(self) -> bool:

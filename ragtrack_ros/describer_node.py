@@ -1,6 +1,5 @@
 """The node that rewrites targets' descriptions: `python -m ragtrack_ros.describer_node`."""
 
-import os
 import threading
 import time
 
@@ -14,6 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ragtrack_core.io.message_types import box_of
+from ragtrack_core.live.threads import yield_processor
 from ragtrack_core.sensors.decode import decode_message
 from ragtrack_core.sensors.frame import Frame, size_of
 from ragtrack_ros import parameters
@@ -55,8 +55,7 @@ class DescriberNode(Node):
             return self._waiting.pop(next(iter(self._waiting)))[1]
 
     def _work(self) -> None:
-        # On Linux this lowers this thread and those that it starts, and leaves diagnostics on time.
-        os.nice(self._settings.niceness)
+        yield_processor(self._settings.niceness)
         while True:
             try:
                 self._describe_forever()

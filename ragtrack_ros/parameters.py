@@ -60,8 +60,8 @@ TRACKER = (
     Parameter(
         "precision",
         "auto",
-        "auto is half where the hardware has it; float32 is exact.",
-        choices=("auto", "float32", "float16", "bfloat16"),
+        "auto is int8 with light passes on a CPU, and float16 on a GPU; float32 is exact.",
+        choices=("auto", "float32", "float16", "bfloat16", "int8"),
     ),
     Parameter(
         "policy",
@@ -89,7 +89,7 @@ TRACKER = (
     Parameter(
         "queue_depth",
         10,
-        "Images that DDS holds for each camera. The tracker takes the newest whatever this is.",
+        "Images that DDS holds for each camera while the node is busy.",
         (1, 100),
     ),
     Parameter(
@@ -99,7 +99,9 @@ TRACKER = (
         "if they exist, and otherwise checks whether the images line up.",
     ),
     Parameter(
-        "estimate_offset", True, "Estimate the offset between the cameras' stamps, unless thermal_offset is set."
+        "estimate_offset",
+        True,
+        "Estimate the offset between the cameras' stamps from their images, unless thermal_offset is set.",
     ),
     Parameter(
         "thermal_offset", 0.0, "The thermal stamp minus the RGB stamp of the same moment, in seconds.", (-4e9, 4e9)
@@ -146,7 +148,9 @@ DESCRIBER = (
     Parameter("device", "auto", "auto, cpu, cuda or cuda:N."),
     Parameter("duty_cycle", 0.5, "The share of the time spent describing; the rest is left to the tracker.", (0.01, 1)),
     Parameter("threads", 1, "CPU threads.", (1, 256)),
-    Parameter("niceness", 10, "How far the process yields the CPU to the tracker.", (0, 19)),
+    Parameter(
+        "niceness", 19, "How far the model yields the CPU to the tracker. At 19 it runs only on idle cores.", (0, 19)
+    ),
 )
 
 

@@ -16,8 +16,10 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from ragtrack_core.errors import InputError, RagtrackError
 from ragtrack_core.language.request import checked_text
-from ragtrack_core.live.session import Session, Update
-from ragtrack_core.sensors.pairing import Pairer
+from ragtrack_core.live import threads
+from ragtrack_core.live.session import Session
+from ragtrack_core.live.updates import Update
+from ragtrack_core.result import Result
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.tracking.tracker import Tracker
 from ragtrack_ros import parameters
@@ -46,26 +48,26 @@ class TrackerNode(LifecycleNode):
         self._cameras: dict[str, Camera] = {}
         self._failure = ""
         self._outputs, self._reporter = Outputs(self), Reporter(self)
-        self._describer = DescriberLink(self, partial(process.on_passing_thread, self._describe))
+        self._describer = DescriberLink(self, self._describe)
+        self._chores = threads.Chores()
         self._refuse_impossible_transitions()
         # On the steady clock, so that they run under use_sim_time with no /clock.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._match_cameras, clock=steady)
-        self.create_timer(1.0, self._report, clock=steady)
+        self.create_timer(1.0, partial(self._chores.unless_busy, self._report), clock=steady)
         if self._settings.autostart and self.trigger_configure() == SUCCESS:
             self.trigger_activate()
-        Services(self, self._active_session, self._publish_description)
+        Services(self, self._active_session)
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
             settings = self._settings = parameters.read(self, parameters.TRACKER)
-            load = partial(Tracker.load, calibration=settings.calibration, grounder=settings.grounder)
-            choices = settings.model, settings.device, settings.precision, settings.policy
-            self._tracker = process.on_passing_thread(load, *choices).result()
+            self._tracker = process.on_passing_thread(self._load, settings).result()
         except Exception as error:  # rclpy would swallow it without a word.
             return self._failed("configure", error)
         if settings.preload_grounder:
             process.on_passing_thread(self._preload_grounder, self._tracker)
+        process.spare_the_collector()
         self._failure = ""
         return SUCCESS
 
@@ -73,8 +75,9 @@ class TrackerNode(LifecycleNode):
         assert self._tracker is not None
         settings = self._settings
         estimated = settings.estimate_offset and not settings.thermal_offset
-        pairer = Pairer(settings.max_wait, settings.max_skew, None if estimated else settings.thermal_offset)
-        session = self._session = Session(self._tracker, pairer, self._on_update, self._on_error)
+        pairing = {"max_wait": settings.max_wait, "max_skew": settings.max_skew}
+        offset = None if estimated else settings.thermal_offset
+        session = self._session = Session(self._tracker, self, self._chores, offset=offset, **pairing)
         self._monitor = Monitor(session, self._cameras, settings)
         try:
             for name in ("rgb", "thermal"):
@@ -90,11 +93,10 @@ class TrackerNode(LifecycleNode):
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
         if self._session is not None:
             self._session.close()
-            self._session.tracker.clear()
         while self._cameras:
             self._cameras.popitem()[1].close()
         self._session = self._monitor = None
-        self._publish_description()
+        self._outputs.publish_description([])
         return SUCCESS
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
@@ -106,7 +108,15 @@ class TrackerNode(LifecycleNode):
 
     def destroy_node(self) -> None:
         self.on_cleanup(None)
+        self._chores.close()
         super().destroy_node()
+
+    @staticmethod
+    def _load(settings: Any) -> Tracker:
+        threads.yield_processor(threads.NETWORK_NICENESS)  # The network's own threads inherit it.
+        choices = settings.model, settings.device, settings.precision, settings.policy
+        options = {"calibration": settings.calibration, "grounder": settings.grounder}
+        return Tracker.load(*choices, **options, threads=threads.network_threads())
 
     def _failed(self, transition: str, error: Exception) -> TransitionCallbackReturn:
         self._failure = f"cannot {transition}: {error}"
@@ -146,25 +156,30 @@ class TrackerNode(LifecycleNode):
     def _preload_grounder(self, tracker: Tracker) -> None:
         try:
             self.get_logger().info(f"the grounder {tracker.grounder.name} is ready")
+            process.spare_the_collector()
         except RagtrackError as error:
             self.get_logger().warning(str(error))
 
     def _describe(self, id: str, text: str) -> None:
         with suppress(InputError):
-            if self._active_session().describe(id, checked_text(text)):
-                self._publish_description()
+            self._active_session().describe(id, checked_text(text))
 
-    def _publish_description(self) -> None:
-        session = self._session
-        self._outputs.publish_description(session.results() if session else [])
-
-    def _on_update(self, update: Update) -> None:
-        assert self._session is not None and self._monitor is not None
+    def on_frame(self, update: Update) -> None:
         self._outputs.publish(update)
-        self._monitor.record(update)
-        self._describer.offer(update, self._session.words, self._settings.offer_period)
+        if monitor := self._monitor:
+            monitor.record(update)
+        if any(result.renewed for result in update.results):
+            self._chores.unless_busy(self._describer.offer, update, self._settings.offer_period)
+        if self._outputs.wants_debug_image():
+            self._chores.unless_busy(self._outputs.publish_debug_image, update)
 
-    def _on_error(self, source: str, cause: str) -> None:
+    def on_silence(self, results: list[Result]) -> None:
+        self._outputs.publish_silence(results, self.get_clock().now().to_msg())
+
+    def on_change(self, results: list[Result]) -> None:
+        self._outputs.publish_description(results)
+
+    def on_fault(self, source: str, cause: str) -> None:
         camera = self._cameras.get(source)
         text = f"dropped an image from {camera.topic}: {cause}" if camera else f"a frame failed: {cause}"
         self._reporter.warn(f"{source} error", text)
@@ -175,24 +190,22 @@ class TrackerNode(LifecycleNode):
         for camera in self._cameras.values():
             camera.match_publishers()
         infos = [camera.info for camera in self._cameras.values()]
-        if self._tracker and self._tracker.rig.registration is None and len(infos) == 2 and all(infos):
+        if self._session and self._session.rig.registration is None and len(infos) == 2 and all(infos):
             with suppress(InputError):  # An uncalibrated driver publishes zeros.
-                self._tracker.rig.registration = Registration.from_camera_info(*infos)
+                self._session.rig.registration = Registration.from_camera_info(*infos)
                 self.get_logger().info("registering thermal to RGB from their CameraInfo")
 
     def _report(self) -> None:
-        if self._session is None or self._monitor is None:
+        if (monitor := self._monitor) is None:
             level = ERROR if self._failure else WARN
             self._reporter.publish([Finding("tracker", self._failure or "not active", level=level)])
             return
-        findings = self._monitor.findings()
+        findings = monitor.findings()
         for finding in findings:
             if finding.problem and not finding.logged:
                 self._reporter.warn(finding.name, finding.problem)
         describer = self._describer.problem(self._settings.expect_describer)
         self._reporter.publish([*findings, Finding("describer", describer, {"answers": self._describer.answers})])
-        if self._monitor.seconds_without_frames() > 2:
-            self._outputs.publish_no_frames(self._session.results(), self.get_clock().now().to_msg())
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ from ragtrack_core.evaluation.speed import time_updates
 from ragtrack_core.io import scene
 from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.result import Box
-from ragtrack_core.tracking.tracker import MAX_TARGETS, Tracker
+from ragtrack_core.tracking.loop import MAX_TARGETS
+from ragtrack_core.tracking.tracker import Tracker
 
 _DISTINCT_FRAMES = 40
 

@@ -1,11 +1,11 @@
 """ragtrack eval"""
 
 import argparse
-import os
 import re
 import sys
+from collections.abc import Collection
 from contextlib import ExitStack
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,22 @@ from ragtrack_core.cli.outputs import recorder
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.benchmark import run_benchmark
 from ragtrack_core.evaluation.csrt import Csrt
+from ragtrack_core.evaluation.realtime import Setup, real_nodes
 from ragtrack_core.evaluation.recordings import published_run
-from ragtrack_core.evaluation.replay import Job, replay
+from ragtrack_core.evaluation.replay import Job, Observer, Play, replay
+from ragtrack_core.evaluation.run import Run
 from ragtrack_core.files import file_digest
 from ragtrack_core.io.bag_detections import read_detections
-from ragtrack_core.io.datasets import find_sequences, guess_benchmark
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.datasets import Sequence, find_sequences, guess_benchmark
+from ragtrack_core.io.footage import Footage
 from ragtrack_core.model.config import ABLATIONS
 
-_BAG_ONLY = ("ground_truth", "text", "realtime", "recorded", "output_bag")
-_DATASET_ONLY = ("multi_start", "sequences", "text_missing", "camera")
+_OPTIONS_OF = {
+    "bag": ("ground_truth", "text", "recorded", "output_bag"),
+    "video": ("ground_truth", "text", "thermal", "multi_start", "camera"),
+    "dataset": ("multi_start", "sequences", "text_missing", "camera"),
+}
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -40,17 +47,21 @@ def _layers(text: str) -> tuple[int, ...]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a bag, a dataset's folder or one sequence's")
+    parser.add_argument("input", type=Path, help="a bag, a video, a dataset's folder or one sequence's")
     parser.add_argument("-o", "--output", type=Path, help="default: results/ and the input's name")
     parser.add_argument("--name", default="ragtrack", help="the tracker's name in files and reports")
     parser.add_argument("--baseline", choices=("csrt",), help="also run OpenCV's CSRT")
     score.add_common(parser)
     options.add_tracker(parser)
-    bags = parser.add_argument_group("bags")
+    live = parser.add_argument_group("real time")
+    live.add_argument("--realtime", action="store_true", help="play the input to the real nodes over DDS")
+    live.add_argument("--rate", type=options.number(float, 0.01, 100), default=1.0, help="playback speed")
+    live.add_argument("--attach", action="store_true", help="use nodes that are running, instead of starting them")
+    live.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="for the node that plays")
+    bags = parser.add_argument_group("bags and videos")
+    bags.add_argument("--thermal", type=Path, metavar="VIDEO", help="the thermal video beside an RGB one")
     bags.add_argument("--ground-truth", metavar="TOPIC_OR_FILE", help="default: the one topic named like ground truth")
     bags.add_argument("--text", default="", help="the target's description")
-    bags.add_argument("--realtime", action="store_true", help="play the bag to the real nodes over DDS")
-    bags.add_argument("--rate", type=options.number(float, 0.01, 100), default=1.0, help="real-time playback speed")
     bags.add_argument(
         "--recorded", nargs="?", const="/ragtrack/detections", metavar="TOPIC", help="score detections in the bag"
     )
@@ -83,74 +94,89 @@ def _ablation(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    is_bag = options.is_bag(args.input)
-    if misplaced := [name for name in (_DATASET_ONLY if is_bag else _BAG_ONLY) if getattr(args, name)]:
-        raise InputError(f"--{misplaced[0].replace('_', '-')} does not apply to a {'bag' if is_bag else 'dataset'}")
+    kind = "bag" if options.is_bag(args.input) else "video" if args.input.is_file() else "dataset"
+    for name in (name for names in _OPTIONS_OF.values() for name in names if name not in _OPTIONS_OF[kind]):
+        if getattr(args, name):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind}")
     if not re.fullmatch(r"[\w.+-]+", args.name):
         raise InputError("--name becomes part of file names, so it takes only letters, digits and ._+-")
-    if args.realtime:
-        _hand_over_to_ros(args)
-    (_evaluate_bag if is_bag else _evaluate_dataset)(args)
-
-
-def _hand_over_to_ros(args: argparse.Namespace) -> None:
-    if find_spec("rclpy") is None:
-        raise InputError("--realtime needs ROS 2: source your install, or install this package's `ros` extra")
-    if _ablation(args) or args.baseline or args.recorded or args.output_bag:
+    if args.realtime and (_ablation(args) or args.baseline or args.recorded or args.output_bag):
         raise InputError("--realtime cannot be combined with ablations, --baseline, --recorded or --output-bag")
-    os.execv(sys.executable, [sys.executable, "-m", "ragtrack_ros.tools.replay", *args.arguments])
+    with ExitStack() as resources:
+        (_evaluate_bag if kind == "bag" else _evaluate_sequences)(args, resources)
 
 
-def _evaluate_bag(args: argparse.Namespace) -> None:
+def _node_setup(args: argparse.Namespace, cameras: Collection[str]) -> Setup:
+    tracker = {name: getattr(args, name) for name in ("model", "device", "precision", "policy", "grounder")}
+    tracker |= {f"{camera}_topic": "none" for camera in ("rgb", "thermal") if camera not in cameras}
+    tracker |= {"calibration": args.calibration or "", "expect_describer": bool(args.describer)}
+    if args.thermal_offset is not None:
+        tracker |= {"thermal_offset": args.thermal_offset, "estimate_offset": False}
+    nodes = {"tracker_node": tracker}
+    if args.describer:
+        nodes["describer_node"] = {"model": args.describer, "server": args.server, "prompt": args.prompt}
+    return Setup({} if args.attach else nodes, bool(args.describer), args.rate)
+
+
+def _player(args: argparse.Namespace, resources: ExitStack, bag: BagFootage | None = None) -> Play:
+    if args.realtime:
+        setup = _node_setup(args, bag.cameras if bag else ("rgb", "thermal"))
+        return resources.enter_context(real_nodes(setup, args.ros_args))
+    tracker, describer = options.load_tracker(args, bag, _ablation(args)), options.load_describer(args)
+    batch = args.batch or (8 if tracker.engine.batches else 1)
+    return partial(replay, tracker, batch=batch, describer=describer, describe_every=args.describe_every)
+
+
+def _evaluate_bag(args: argparse.Namespace, resources: ExitStack) -> None:
     case = BagCase.open(args)
 
-    def play(name: str, tracker: Any, describer: Any = None, observer: Any = None) -> Any:
-        job = Job(case.name, case.footage.samples(case.start), [(case.box, args.text)], case.start, observer=observer)
+    def played(name: str, play: Play, observer: Observer | None = None) -> Run:
+        job = Job(case.name, case.footage, [(case.box, args.text)], case.start, observer=observer)
         with tqdm(desc=name, total=len(case.timeline.stamps) - case.start, unit="frame") as bar:
-            ((one,),) = replay(tracker, [job], 1, describer, args.describe_every, bar.update)
+            ((one,),) = play([job], bar.update)
         return one
 
     if args.recorded:
         detections = list(read_detections(case.footage.bag, args.recorded))
         runs = {args.name: published_run(case.name, detections, case.timeline, case.start, case.box, as_known=False)}
     else:
-        tracker, describer = options.load_tracker(args, case.footage, _ablation(args)), options.load_describer(args)
-        with ExitStack() as files:
-            runs = {
-                args.name: play(args.name, tracker, describer, recorder(files, case.footage, None, args.output_bag))
-            }
+        play = _player(args, resources, case.footage)
+        runs = {args.name: played(args.name, play, recorder(resources, case.footage, None, args.output_bag))}
     if args.baseline:
-        runs["csrt"] = play("csrt", Csrt())
+        runs["csrt"] = played("csrt", partial(replay, Csrt()))
     case.finish(args, runs)
 
 
-def _evaluate_dataset(args: argparse.Namespace) -> None:
+def _sequences(args: argparse.Namespace, benchmark: str | None) -> list[Sequence]:
+    if args.input.is_file():
+        if not args.ground_truth:
+            raise InputError(f"{args.input} is taken as a video, which needs a box file as --ground-truth")
+        footage = Footage(args.input, args.thermal)
+        return [Sequence(args.input.stem, args.input, (Path(args.ground_truth),), footage, args.text)]
+    sequences = find_sequences(args.input, benchmark)
+    if unknown := set(args.sequences or ()) - {sequence.name for sequence in sequences}:
+        raise InputError(f"{args.input} has no sequence {min(unknown)}")
+    return [sequence for sequence in sequences if sequence.name in (args.sequences or [sequence.name])]
+
+
+def _evaluate_sequences(args: argparse.Namespace, resources: ExitStack) -> None:
     from ragtrack_core.model.weights import locate
 
     benchmark, output = args.benchmark or guess_benchmark(args.input), output_folder(args)
-    sequences = find_sequences(args.input, benchmark)
+    sequences = _sequences(args, benchmark)
     args.calibration = args.calibration or (benchmark and "aligned")
-    if unknown := set(args.sequences or ()) - {sequence.name for sequence in sequences}:
-        raise InputError(f"{args.input} has no sequence {min(unknown)}")
-    sequences = [sequence for sequence in sequences if sequence.name in (args.sequences or [sequence.name])]
     protocol = {name: getattr(args, name) for name in ("multi_start", "text_missing", "camera")}
     settings = {
         name: getattr(args, name)
         for name in ("policy", "precision", "calibration", "describer", "describe_every", "prompt")
     }
     settings |= {"model": file_digest(locate(args.model)), "ablation": _ablation(args), **protocol}
-    tracker, describer = options.load_tracker(args, None, _ablation(args)), options.load_describer(args)
-    playing = {
-        "batch": args.batch or (8 if tracker.engine.device.type == "cuda" else 1),
-        "describe_every": args.describe_every,
-    }
+    settings |= {"realtime": args.rate if args.realtime else None, "text": args.text or None}
     results = {args.name: output}
-    complete = run_benchmark(
-        tracker, args.name, sequences, output, settings, args.shard, describer=describer, **playing
-    )
+    complete = run_benchmark(_player(args, resources), args.name, sequences, output, settings, args.shard)
     if args.baseline:
         results["csrt"] = output / "csrt"
-        complete &= run_benchmark(Csrt(), "csrt", sequences, results["csrt"], protocol, args.shard)
+        complete &= run_benchmark(partial(replay, Csrt()), "csrt", sequences, results["csrt"], protocol, args.shard)
     if complete:
         score.score_folders(results, args.input, benchmark, sequences, output, args.json)
     else:

@@ -13,7 +13,7 @@ COMMANDS = {
     "track": ("track", "follow targets through a bag, videos or image folders"),
     "download": ("download", "fetch every model, so that a robot starts offline"),
     "calibrate": ("calibrate", "estimate the homography from the thermal camera to the RGB one"),
-    "eval": ("evaluate", "run and score the tracker on a bag or a dataset"),
+    "eval": ("evaluate", "run and score the tracker on a bag, a video or a dataset"),
     "score": ("score", "score result folders against a benchmark's ground truth"),
     "bag": ("bag", "turn a sequence into a bag with ground truth"),
     "annotate": ("annotate", "write model-labelled descriptions for a dataset"),
@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
         if arguments[:1] == [name]:
             module = import_module(f"ragtrack_core.cli.{module_name}")
             module.configure(command)
-            command.set_defaults(run=module.run, arguments=arguments[1:])
+            command.set_defaults(run=module.run)
     args = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ragtrack_core").setLevel(logging.INFO)

@@ -37,7 +37,7 @@ def box_from(words: list[str]) -> Box:
 def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="small", help="small (default), base, a weights file or an .onnx file")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda, cuda:N or tensorrt")
-    parser.add_argument("--precision", default="auto", choices=("auto", "float32", "float16", "bfloat16"))
+    parser.add_argument("--precision", default="auto", choices=("auto", "float32", "float16", "bfloat16", "int8"))
 
 
 def add_describer(parser: argparse.ArgumentParser, default: str | None = None) -> None:

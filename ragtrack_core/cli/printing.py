@@ -14,6 +14,7 @@ def print_scores(evaluation: Evaluation, as_json: bool) -> None:
         return
     for tracker, one in figures.items():
         parts = [f"{key.upper()} {one[key]:.2f}" for key in ("pr", "npr", "sr") if key in one]
+        parts.append("wrong {wrong:.1f}%, found {found:.1f}%".format(**one))
         parts.append(f"long-term F {one['long_term']['f_score']:.1f}")
         if one["latency"]:
             parts.append("median {median_ms} ms, p99 {p99_ms} ms, {dropped} dropped".format(**one["latency"]))

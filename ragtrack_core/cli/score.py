@@ -42,7 +42,7 @@ def score_folders(
         benchmark,
         {sequence.name: sequence.truths for sequence in sequences},
         {name: load_runs(folder, sequences) for name, folder in results.items()},
-        read_attributes(benchmark_folder(root, benchmark)) if report else {},
+        read_attributes(benchmark_folder(root, benchmark)) if report and root.is_dir() else {},
         {sequence.name: sequence.footage.samples for sequence in sequences if sequence.footage},
     )
     print_scores(evaluation, as_json)

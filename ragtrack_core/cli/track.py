@@ -53,12 +53,12 @@ def run(args: argparse.Namespace) -> None:
         observer = recorder(files, footage, None if args.no_video else output / "tracked.mp4", args.output_bag)
         job = Job(
             str(args.inputs[0] if args.inputs else args.rgb or args.thermal),
-            footage.samples(args.start),
+            footage,
             targets,
             args.start,
             observer=observer,
         )
-        (runs,) = replay(tracker, [job], 1, describer, args.describe_every, bar.update)
+        (runs,) = replay(tracker, [job], bar.update, 1, describer, args.describe_every)
     if len(runs[0].boxes) < frames:
         logger.warning("the input announced %d frames but ended after %d", frames, len(runs[0].boxes))
     for number, one in enumerate(runs, 1):

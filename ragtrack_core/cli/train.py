@@ -69,11 +69,11 @@ def _validation(args: argparse.Namespace) -> Validation:
     def validate(weights: Path) -> dict[str, float]:
         tracker = Tracker.load(weights, args.device, calibration=args.calibration)
         jobs = (
-            Job(name, footage.samples(start), [(Box(*truths[0, start]), text)], start)
+            Job(name, footage, [(Box(*truths[0, start]), text)], start)
             for name, (footage, truths, text) in cases.items()
             for start in starts(truths, multi_start=False)
         )
-        runs = [run for (run,) in replay(tracker, jobs, 8 if tracker.engine.device.type == "cuda" else 1)]
+        runs = [run for (run,) in replay(tracker, jobs, batch=8 if tracker.engine.batches else 1)]
         figures = Evaluation("", benchmark, {name: case[1] for name, case in cases.items()}, {"": runs}).headline("")
         return {name: figures[name] for name in ("pr", "sr")}
 

@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.evaluation.replay import Job, replay
+from ragtrack_core.evaluation.replay import Job, Play
 from ragtrack_core.evaluation.results import run_path, save_run, sequence_starts
 from ragtrack_core.evaluation.run import Run
 from ragtrack_core.io.datasets import Sequence
@@ -37,17 +37,16 @@ def _job(sequence: Sequence, start: int, text_missing: float, camera: str | None
     footage = sequence.footage
     if camera and len(footage.cameras) == 2:
         footage = Footage(footage.rgb, None) if camera == "rgb" else Footage(None, footage.thermal)
-    return Job(sequence.name, footage.samples(start), [(box, text)], start, sequence.label)
+    return Job(sequence.name, footage, [(box, text)], start, sequence.label)
 
 
 def run_benchmark(
-    tracker: Any,
+    play: Play,
     name: str,
     sequences: List[Sequence],
     output: Path,
     settings: dict[str, Any],
     shard: tuple[int, int] = (1, 1),
-    **options: Any,
 ) -> bool:
     """Run this shard's unfinished part. Returns whether all shards' results are now in `output`."""
     everything = {(s.name, start): s for s in sequences for start in sequence_starts(s, settings["multi_start"])}
@@ -56,7 +55,7 @@ def run_benchmark(
     jobs = (_job(everything[key], key[1], settings["text_missing"], settings["camera"]) for key in waiting)
     frames = sum(everything[key].truths.shape[1] - key[1] for key in waiting)
     with tqdm(desc=name, total=frames, unit="frame", disable=not waiting) as bar:
-        for (run,) in replay(tracker, jobs, progress=bar.update, **options):
+        for (run,) in play(jobs, bar.update):
             run.settings = settings
             sequence = everything[run.sequence, run.start]
             truths = sequence.truths

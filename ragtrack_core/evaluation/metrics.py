@@ -11,6 +11,7 @@ from ragtrack_core.evaluation.run import Run
 
 PIXELS = np.arange(51)
 NORMALISED = np.arange(51) / 100
+WRONG_BELOW, FOUND_FROM = 0.1, 0.3
 Curves = dict[str, np.ndarray]
 
 
@@ -145,6 +146,19 @@ def long_term(measured: Sequence[Measured]) -> dict[str, float]:
     p, r = float(np.mean(precision)), float(np.mean(recall))
     values = {"precision": p, "recall": r, "f_score": 2 * p * r / (p + r) if p + r else 0.0}
     return {name: round(100 * value, 2) for name, value in values.items()}
+
+
+def identity(overlap: np.ndarray, tracking: np.ndarray, present: np.ndarray) -> tuple[float, float]:
+    """Of one run's labelled frames: the share of `tracking` ones that are wrong, and of present ones that are found."""
+    wrong, found = tracking & (overlap < WRONG_BELOW), tracking & (overlap >= FOUND_FROM)
+    return wrong.sum() / max(1, tracking.sum()), found.sum() / max(1, present.sum())
+
+
+def wrong_and_found(measured: Sequence[Measured]) -> dict[str, float]:
+    """In percent, as the mean over runs."""
+    runs = [(one.overlap, one.run.seen[: len(one.overlap)] & one.labelled, one.present) for one in measured]
+    wrong, found = np.mean([identity(*run) for run in runs], 0).tolist()
+    return {"wrong": round(100 * wrong, 2), "found": round(100 * found, 2)}
 
 
 def latency(runs: Sequence[Run]) -> dict[str, float]:

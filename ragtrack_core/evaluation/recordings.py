@@ -12,7 +12,6 @@ from ragtrack_core.io.bag_detections import Detection, by_frame, find_truth_topi
 from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.io.tables import read_boxes
 from ragtrack_core.result import Box, Result, State
-from ragtrack_core.sensors.pairing import nanoseconds
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Timeline:
 
     @classmethod
     def of(cls, footage: BagFootage) -> "Timeline":
-        rows = [(nanoseconds(pair.header.stamp), round(pair.arrival * 1e9)) for pair in footage.pairs()]
+        rows = [(pair.stamp, round(pair.arrival * 1e9)) for pair in footage.pairs()]
         if not rows:
             raise InputError(f"{footage.bag.path} has no readable images")
         return cls(*np.array(rows, np.int64).T)
@@ -52,14 +51,16 @@ def published_run(
 ) -> Run:
     """A frame gets its own detection, or the last one before it if it has none.
 
-    With `as_known`, it gets the newest detection that had been received when it arrived: what a robot would know.
+    With `as_known`, it gets the newest one that was received before the next frame was due: live SR.
     """
     frames = by_frame(detections, timeline.stamps, timeline.arrivals)
     run, result = Run(name, start), Result(first, 1.0, State.TRACKING)
-    arriving = sorted((frames[frame] for frame in frames if frame >= start), key=lambda d: -d.received)
+    arriving = sorted((frames[frame] for frame in frames if frame > start), key=lambda d: -d.received)
+    period = np.median(np.diff(timeline.arrivals[start:])) if len(timeline.arrivals) > start + 1 else np.inf
+    due = [*timeline.arrivals[1:], timeline.arrivals[-1] + period]
     for frame in range(start, len(timeline.stamps)):
         known = frames.get(frame) if not as_known else None
-        while as_known and arriving and arriving[-1].received <= timeline.arrivals[frame]:
+        while as_known and arriving and arriving[-1].received < due[frame]:
             known = arriving.pop()
         if known:
             result = Result(known.box or result.box, known.score, State.TRACKING if known.box else State.LOST)

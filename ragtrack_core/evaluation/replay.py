@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.io.footage import Sample
+from ragtrack_core.io.bag_footage import BagFootage
+from ragtrack_core.io.footage import Footage, Sample
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.frame import Frame
 
@@ -22,7 +23,7 @@ Observer = Callable[[Sample, Frame, list[Result]], None]
 @dataclass(frozen=True)
 class Job:
     name: str
-    samples: Iterator[Sample]
+    footage: Footage | BagFootage
     targets: Sequence[tuple[Box | None, str]]
     start: int = 0
     label: str = ""
@@ -30,12 +31,17 @@ class Job:
     observer: Observer | None = None
 
 
+Play = Callable[[Iterable[Job], Callable[[int], object]], Iterator[list[Run]]]
+"""Runs jobs, tells its second argument of the frames done, and yields each job's runs."""
+
+
 class _Playing:
     def __init__(self, job: Job, tracker: Any, readers: ThreadPoolExecutor) -> None:
         self.job, self.tracker, self._readers = job, tracker, readers
         self.runs = [Run(job.name, job.start) for _ in job.targets]
         self.described_at: dict[str, int] = {}
-        self._next = readers.submit(next, job.samples, None)
+        self._samples = job.footage.samples(job.start)
+        self._next = readers.submit(next, self._samples, None)
         first = self.take()
         if first is None:
             raise InputError(f"{job.name} has no frame {job.start}")
@@ -49,7 +55,7 @@ class _Playing:
     def take(self) -> Sample | None:
         """The next sample; the one after it is decoded while this one is tracked."""
         sample = self._next.result()
-        self._next = self._readers.submit(next, self.job.samples, None)
+        self._next = self._readers.submit(next, self._samples, None)
         return sample
 
     def record(self, sample: Sample, results: list[Result]) -> None:
@@ -71,10 +77,10 @@ class _Playing:
 def replay(
     tracker: Any,
     jobs: Iterable[Job],
+    progress: Callable[[int], object] = lambda frames: None,
     batch: int = 1,
     describer: "Describer | None" = None,
     describe_every: int = 30,
-    progress: Callable[[int], object] = lambda frames: None,
 ) -> Iterator[list[Run]]:
     """Yields each job's runs, one for each target, as it ends. `tracker` is a Tracker or a baseline."""
     jobs = iter(jobs)

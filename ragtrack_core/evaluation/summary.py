@@ -40,6 +40,7 @@ class Evaluation:
         measured = self.measured[tracker]
         return {
             **metrics.scores(measured, self.protocol),
+            **metrics.wrong_and_found(measured),
             "sequences": len(self.truths),
             "frames": sum(int(one.counted.sum()) for one in measured),
             "long_term": metrics.long_term(measured),

@@ -53,6 +53,10 @@ class Bag:
         if not self.counts.total():
             raise InputError(f"{path} holds no readable messages")
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """Another process opens it afresh."""
+        return Bag, (self.path,)
+
     def topics(self, *types: str) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind in types and self.counts[topic])
 

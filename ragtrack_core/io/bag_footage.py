@@ -13,8 +13,7 @@ from ragtrack_core.errors import InputError
 from ragtrack_core.io.bag import Bag
 from ragtrack_core.io.footage import Sample
 from ragtrack_core.io.message_types import COMPRESSED_IMAGE, IMAGE
-from ragtrack_core.sensors.decode import decode_pair
-from ragtrack_core.sensors.pairing import Pair, Pairer, nanoseconds
+from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.topics import camera_info_topic
 
@@ -78,8 +77,8 @@ class BagFootage:
     def samples(self, start: int = 0) -> Iterator[Sample]:
         """A sample whose images are both bad has no views, so that frame numbers stay true."""
         for pair in islice(self.pairs(), start, None):
-            views = decode_pair(pair, lambda camera, cause: self.bag.warn(f"{self.topics[camera]}: {cause}"))
-            yield Sample(*views, pair.time, nanoseconds(pair.header.stamp), pair.header.frame_id)
+            views = pair.decode(lambda camera, cause: self.bag.warn(f"{self.topics[camera]}: {cause}"))
+            yield Sample(*views, pair.time, pair.stamp, pair.frame_id)
 
     def registration(self) -> Registration | None:
         """From both cameras' CameraInfo, if the bag has it."""

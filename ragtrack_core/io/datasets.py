@@ -25,6 +25,8 @@ class Sequence:
     folder: Path
     truth_files: tuple[Path, ...]
     footage: Footage | None = None
+    text: str = ""
+    """Stands in for a description file."""
 
     @cached_property
     def truths(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class Sequence:
         return " ".join(self._lines("class.txt")).strip()
 
     def description(self, frame: int) -> str:
-        return self.descriptions[frame if frame < len(self.descriptions) else 0] if self.descriptions else ""
+        return self.descriptions[frame if frame < len(self.descriptions) else 0] if self.descriptions else self.text
 
     def _lines(self, name: str) -> list[str]:
         path = self.folder / name

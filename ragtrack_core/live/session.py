@@ -1,233 +1,258 @@
-"""A tracker on live cameras: always the newest pair, on a thread of its own, with requests from any other."""
+"""The loop on live cameras. One thread owns it and answers every frame; the network and searches run beside it."""
 
 import logging
-import threading
+import math
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Lock, Thread
+from typing import Any, Protocol, TypeVar
 
-from ragtrack_core.errors import InferenceError, InputError, RagtrackError
-from ragtrack_core.live.history import History
+from ragtrack_core.errors import InputError, RagtrackError
+from ragtrack_core.live import threads
+from ragtrack_core.live.catch_up import CatchUp
+from ragtrack_core.live.history import KEPT_SECONDS, History, Kept
+from ragtrack_core.live.requests import Request, Requests
+from ragtrack_core.live.updates import Update, in_silence
 from ragtrack_core.result import Box, Result, State
-from ragtrack_core.sensors.decode import decode_pair
-from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.rig import Rig
-from ragtrack_core.tracking.target import Target
-from ragtrack_core.tracking.tracker import Tracker, check_room
+from ragtrack_core.sensors.slow_work import Runner
+from ragtrack_core.tracking.loop import Loop
+from ragtrack_core.tracking.policy import Look, Verdict
+from ragtrack_core.tracking.target import BLIND_SECONDS, Target
+from ragtrack_core.tracking.tracker import Tracker
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
-# A new target skips ahead by this many times the cost of a cycle, or it would never reach the live frame.
-_CATCH_UP_SPEED = 2.0
+_LONGEST_LAG = 0.25
+"""A frame that has waited for longer gives way to a newer one."""
+_SEARCH_SHARE = 0.3
+"""A lost target's claim on the network beside a followed one's."""
 
 
-@dataclass(frozen=True)
-class Update:
-    pair: Pair
-    frame: Frame
-    results: list[Result]
-    camera_status: dict[str, str]
-    step_seconds: float
+class Listener(Protocol):
+    """Called on the session's thread, so that each must return at once."""
 
+    def on_frame(self, update: Update) -> None: ...
 
-@dataclass
-class _Joiner:
-    """A target that started on an earlier frame."""
+    def on_silence(self, results: list[Result]) -> None:
+        """About twice a second while no frames come."""
 
-    target: Target
-    rig: Rig
-    time: float
-    pin: ExitStack
+    def on_change(self, results: list[Result]) -> None:
+        """A request has changed the targets or their texts."""
+
+    def on_fault(self, source: str, cause: str) -> None:
+        """The source is `rgb`, `thermal` or `tracker`."""
 
 
 class Session:
-    """`on_update` gets every processed frame; `on_error` gets a source (`rgb`, `thermal`, `tracker`) and a cause."""
+    """`tracker` supplies the network, the policy and the grounder. `chores` runs slow checks of the cameras elsewhere.
 
-    def __init__(
-        self,
-        tracker: Tracker,
-        pairer: Pairer,
-        on_update: Callable[[Update], None],
-        on_error: Callable[[str, str], None],
-    ) -> None:
-        self.tracker, self.pairer = tracker, pairer
+    Requests may come from any thread.
+    """
+
+    def __init__(self, tracker: Tracker, listener: Listener, chores: Runner, **pairing: Any) -> None:
+        self.tracker, self._listener = tracker, listener
+        self._lane = threads.worker("network", threads.NETWORK_NICENESS)
+        self._searcher = threads.worker("search", threads.SEARCH_NICENESS)
+        self.pairer = Pairer(**pairing, run=chores)
+        self.rig = Rig(tracker.rig.registration, tracker.rig.screened, chores, awaits_rgb=True)
         self.counts: Counter[str] = Counter()
-        """Images received from each camera; pairs `processed`, `dropped` for a newer one, and with a `bad` image."""
-        self._on_update, self._on_error = on_update, on_error
-        self._history = History()
-        self._pending: Pair | None = None
-        self._joiners: list[_Joiner] = []
-        self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-        self._replacements = 0
-        self._cycle_seconds = 0.0
-        self._running = True
-        self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name="tracker", daemon=True)
+        """Images from each camera; frames `processed`, `dropped`, `bad` and `failed`; and the network's `answers`."""
+        self.results: list[Result] = []
+        self._loop, self._history = Loop(), History()
+        self._requests = Requests(self._loop)
+        self._catching_up: dict[str, CatchUp] = {}
+        self._pairs: list[Pair] = []
+        self._arrived_at, self._silence_due = math.inf, time.monotonic() + BLIND_SECONDS
+        self._network_is_busy, self._running = False, True
+        self._events: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._closing = Lock()
+        self._thread = Thread(target=self._run, name="frames", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        with self._changed:
+        with self._closing:
+            self._events.put(partial(self._requests.clear, cause="the tracker was deactivated"))
             self._running = False
-            self._changed.notify()
+            self._events.put(lambda: None)
         self._thread.join()
+        self._lane.shutdown()
+        self._searcher.shutdown(wait=False, cancel_futures=True)
 
     def add_image(self, camera: str, message: Any) -> None:
-        with self._changed:
-            self.counts[camera] += 1
-            self.pairer.add(camera, message, time.monotonic())
-            self._collect()
-            self._changed.notify()
+        self._events.put(partial(self._receive, camera, message, time.monotonic()))
 
-    def set_target(self, text: str, box: Box | None, stamp: int = 0, add: bool = False) -> Result:
-        """Start a target on the frame with this stamp. Text is searched for here, while tracking goes on."""
-        with ExitStack() as pin:
-            with self._changed:
-                pair = self._history.at(stamp)
-                pin.enter_context(self._history.pinned(pair.time))
-                replacements = self._replacements
-            rig = self.tracker.rig.fork()
-            frame = rig.frame(*decode_pair(pair, self._on_error), pair.time)
-            found, text = self.tracker.resolve(frame, box, text)
-            self.tracker.engine.encode_text(text)
+    def set_target(self, text: str, box: Box | None, stamp: int = 0, add: bool = False) -> Future[Result]:
+        """Start a target on the frame with this stamp. Tracking goes on while a text is searched for."""
+        reply: Future[Result] = Future()
+        return self._request(partial(self._set_target, text, box, stamp, add, reply), reply)
 
-            def start() -> Result:
-                if box is None and replacements != self._replacements:
-                    raise InputError("a later request replaced or cleared the target during the search")
-                if add:
-                    check_room(len(self._targets()))
-                target = self.tracker.create(frame, found, text)
-                if not add:
-                    self._clear()
-                self._joiners.append(_Joiner(target, rig, pair.time, pin.pop_all()))
-                self.tracker.engine.prepare_batch(len(self._targets()))
-                return target.result
+    def clear(self) -> Future[None]:
+        return self._request(self._requests.clear)
 
-            return self._call(start)
+    def remove(self, id: str) -> Future[None]:
+        return self._request(partial(self._loop.remove, id))
 
-    def clear(self) -> None:
-        self._call(self._clear)
+    def describe(self, id: str, description: str) -> Future[bool]:
+        """False for a target that is gone."""
+        return self._request(partial(self._loop.describe, id, description))
 
-    def remove(self, id: str) -> None:
-        def remove() -> None:
-            for joiner in [joiner for joiner in self._joiners if joiner.target.result.id == id]:
-                self._adopt(joiner)
-            self.tracker.remove(id)
+    def _request(self, action: Callable[[], Any], reply: Future[T] | None = None) -> Future[T]:
+        """An action that is given its own `reply` answers it itself, unless it fails."""
+        future: Future[T] = reply or Future()
+        with self._closing:
+            if self._running:
+                self._events.put(partial(self._carry_out, action, future, reply is None))
+            else:
+                future.set_exception(InputError("the tracker is not active"))
+        return future
 
-        self._call(remove)
+    def _carry_out(self, action: Callable[[], Any], reply: Future[Any], answers: bool) -> None:
+        try:
+            value = action()
+        except Exception as error:  # The caller is owed an answer, and the present targets must go on.
+            reply.set_exception(error)
+            return
+        self._refresh_results()
+        self._listener.on_change(self.results)
+        if answers:
+            reply.set_result(value)
 
-    def describe(self, id: str, description: str) -> bool:
-        """Returns False for a target that is gone. The text is encoded here, so that no frame waits for it."""
-        if (target := self._targets().get(id)) is None:
-            return False
-        text = target.with_words(description)
-        self.tracker.engine.encode_text(text)
-        self._call(lambda: target.describe(text))
-        return True
+    def _set_target(self, text: str, box: Box | None, stamp: int, add: bool, reply: Future[Result]) -> None:
+        frame, newest = self._history.at(stamp).frame, self._history.at(0).frame
+        age = time.monotonic() - self._arrived_at + newest.time - newest.changed_at
+        if age > KEPT_SECONDS and frame.views:
+            raise InputError(f"the newest image is {age:.1f} s old: the cameras are silent or frozen")
+        request = self._requests.new(frame, add, reply, searches=box is None and bool(text.strip()))
+        if request in self._requests.searching:
+            self._searcher.submit(self._search, request, text)
+        else:
+            self._start(request, *self.tracker.resolve(frame, box, text))
 
-    def results(self) -> list[Result]:
-        """A target that is still catching up is uncertain: its box belongs to an earlier frame."""
-        behind = {joiner.target for joiner in list(self._joiners)}
-        return [
-            replace(target.result, state=State.UNCERTAIN, renewed=False) if target in behind else target.result
-            for target in self._targets().values()
-        ]
+    def _search(self, request: Request, text: str) -> None:
+        outcome: Future[tuple[Box, str]] = Future()
+        if request.reply.done():
+            return
+        try:
+            outcome.set_result(self.tracker.resolve(request.frame, None, text))
+        except Exception as error:
+            outcome.set_exception(error)
 
-    def words(self, id: str) -> str:
-        return target.words if (target := self._targets().get(id)) else ""
+        def finish() -> None:
+            if self._requests.end_search(request):
+                self._start(request, *outcome.result())
 
-    def _targets(self) -> dict[str, Target]:
-        targets = [*(joiner.target for joiner in list(self._joiners)), *list(self.tracker.targets.values())]
-        return {target.result.id: target for target in sorted(targets, key=lambda target: int(target.result.id))}
+        self._events.put(partial(self._carry_out, finish, request.reply, False))
 
-    def _clear(self) -> None:
-        self._replacements += 1
-        for joiner in list(self._joiners):
-            self._adopt(joiner)
-        self.tracker.clear()
-
-    def _adopt(self, joiner: _Joiner) -> None:
-        self.tracker.targets[joiner.target.result.id] = joiner.target
-        self._joiners.remove(joiner)
-        with self._changed:
-            joiner.pin.close()
-
-    def _call(self, function: Callable[[], T]) -> T:
-        """Run on the tracking thread, between two frames."""
-        future: Future[T] = Future()
-        with self._changed:
-            if not self._running:
-                raise InputError("the tracker is not active")
-            self._calls.append((function, future))
-            self._changed.notify()
-        return future.result()
-
-    def _collect(self) -> None:
-        for pair in self.pairer.take(time.monotonic()):
-            self._history.append(pair)
-            self.counts["dropped"] += self._pending is not None
-            self._pending = pair
-
-    def _wait(self) -> bool:
-        with self._changed:
-            while True:
-                self._collect()
-                if self._pending or self._calls or self._joiners or not self._running:
-                    return self._running or bool(self._calls)
-                due = self.pairer.next_due()
-                self._changed.wait(None if due is None else due - time.monotonic())
+    def _start(self, request: Request, box: Box, text: str) -> None:
+        target = self.tracker.create(request.frame, box, text)
+        self._requests.admit(request, target)
+        request.reply.set_result(target.result)
+        self._catching_up[target.id] = CatchUp(target, self._history.at(0).frame.time)
+        self._lane.submit(self.tracker.engine.prepare_batch, len(self._loop.targets))
 
     def _run(self) -> None:
-        while self._wait():
-            while self._calls:
-                function, future = self._calls.popleft()
-                try:
-                    future.set_result(function())
-                except Exception as error:
-                    future.set_exception(error)
-            started = time.monotonic()
+        while self._running or not self._events.empty():
             try:
-                self._cycle()
-            except RagtrackError as error:
-                self.counts["failed" if isinstance(error, InferenceError) else "bad"] += 1
-                self._on_error("tracker", str(error))
+                with suppress(Empty):
+                    self._events.get(timeout=self._idle_seconds())()
+                    for _ in range(self._events.qsize()):
+                        self._events.get_nowait()()
+                if self._running:
+                    self._work()
             except Exception as error:  # The robot is better served by the next frame than by a dead thread.
-                logger.debug("tracking failed", exc_info=True)
-                self.counts["failed"] += 1
-                self._on_error("tracker", repr(error))
-            if self._targets():
-                self._cycle_seconds += 0.3 * (time.monotonic() - started - self._cycle_seconds)
+                self._fail(error)
 
-    def _cycle(self) -> None:
-        for joiner in list(self._joiners):
-            self._catch_up(joiner)
-        with self._changed:
-            pair, self._pending = self._pending, None
-        if pair is None:
-            return
-        rgb, thermal = decode_pair(pair, self._bad_image)
+    def _idle_seconds(self) -> float:
+        if self._pairs or any(not one.at_stop for one in self._catching_up.values()):
+            return 0
+        due = self.pairer.next_due()
+        return min(max(0, min(self._silence_due, math.inf if due is None else due) - time.monotonic()), 1)
+
+    def _receive(self, camera: str, message: Any, arrival: float) -> None:
+        self.counts[camera] += 1
+        self._pairs += self.pairer.take(arrival - _LONGEST_LAG)
+        self.pairer.add(camera, message, arrival)
+
+    def _work(self) -> None:
+        self._pairs += self.pairer.take(now := time.monotonic())
+        while len(self._pairs) > 1 and now - self._pairs[0].arrival > _LONGEST_LAG:
+            self.counts["dropped"] += 1
+            del self._pairs[0]
+        if self._pairs:
+            self._track(self._pairs.pop(0))
+        if time.monotonic() >= self._silence_due:
+            self._silence_due = time.monotonic() + BLIND_SECONDS
+            self._refresh_results()
+            self._listener.on_silence(self.results)
+        self._catch_up()
+        if not (self._network_is_busy or self._pairs):
+            self._ask_network()
+
+    def _track(self, pair: Pair) -> None:
+        rgb, thermal = pair.decode(self._bad_image)
         if rgb is None and thermal is None:
             return
         started = time.monotonic()
-        self.tracker.update_all(rgb, thermal, pair.time)
-        assert self.tracker.frame is not None
+        moment = self._loop.advance(self.rig.frame(rgb, thermal, pair.time))
+        self._arrived_at, self._silence_due = pair.arrival, started + BLIND_SECONDS
+        self.results = self._loop.results
         self.counts["processed"] += 1
-        status = self.tracker.rig.status
-        self._on_update(Update(pair, self.tracker.frame, self.results(), status, time.monotonic() - started))
+        waiting: list[Request | Target] = [*self._requests.searching, *(one.target for one in self._catching_up.values())]
+        self._history.append(Kept(moment, pair.stamp), min((one.frame.time for one in waiting), default=math.inf))
+        words = {id: target.words for id, target in self._loop.targets.items()}
+        seconds = time.monotonic() - started
+        self._listener.on_frame(Update(pair, moment.frame, self.results, self.rig.status, seconds, words))
 
-    def _catch_up(self, joiner: _Joiner) -> None:
-        with self._changed:
-            pair = self._history.following(joiner.time, _CATCH_UP_SPEED * self._cycle_seconds)
-        if pair is None:
-            self._adopt(joiner)
+    def _refresh_results(self) -> None:
+        silence, results = time.monotonic() - self._arrived_at, self._loop.results
+        self.results = [in_silence(result, silence) for result in results] if silence >= BLIND_SECONDS else results
+
+    def _catch_up(self) -> None:
+        self._catching_up = {
+            id: one for id, one in self._catching_up.items() if id in self._loop.targets and one.target.behind
+        }
+        if moving := next((one for one in self._catching_up.values() if not one.at_stop), None):
+            moving.proceed(self._history)
+
+    def _ask_network(self) -> None:
+        """A GPU takes every target at once, and a CPU the one that has waited longest."""
+        stopped = [one.target for one in self._catching_up.values() if one.at_stop]
+        targets = [one for one in self._loop.targets.values() if not one.behind and one.has_news()] + stopped
+        if not targets:
             return
-        joiner.time = pair.time
-        self.tracker.advance([(joiner.target, joiner.rig.frame(*decode_pair(pair, self._on_error), pair.time))])
+        if not self.tracker.engine.batches:
+            newest = self._history.at(0).frame.time
+            targets = [max(targets, key=lambda target: _claim(target, newest))]
+        looks, self._network_is_busy = [target.look() for target in targets], True
+        answering = self._lane.submit(self.tracker.answerer.answer, looks)
+        answering.add_done_callback(lambda done: self._events.put(partial(self._accept, targets, looks, done)))
+
+    def _accept(self, targets: list[Target], looks: list[Look], verdicts: Future[list[Verdict]]) -> None:
+        self._network_is_busy = False
+        for target, look in zip(targets, looks, strict=True):
+            if (catching_up := self._catching_up.get(target.id)) and target.frame is look.prediction.frame:
+                catching_up.answered()
+        for target, look, verdict in zip(targets, looks, verdicts.result(), strict=True):
+            target.accept(look, verdict, late=True)
+            self.counts["answers"] += 1
 
     def _bad_image(self, camera: str, cause: str) -> None:
         self.counts["bad"] += 1
-        self._on_error(camera, cause)
+        self._listener.on_fault(camera, cause)
+
+    def _fail(self, error: Exception) -> None:
+        logger.debug("tracking failed", exc_info=True)
+        self.counts["bad" if isinstance(error, InputError) else "failed"] += 1
+        self._listener.on_fault("tracker", str(error) if isinstance(error, RagtrackError) else repr(error))
+
+
+def _claim(target: Target, newest: float) -> float:
+    waited = target.waited + newest - target.frame.time
+    return waited * (_SEARCH_SHARE if target.result.state is State.LOST else 1)

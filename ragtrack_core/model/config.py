@@ -9,6 +9,8 @@ SEARCH_GRID = 16
 TEMPLATE_GRID = 8
 SEARCH_TOKENS = SEARCH_GRID**2
 TEMPLATE_TOKENS = TEMPLATE_GRID**2
+REFERENCE_TOKENS = 2 + 2 * TEMPLATE_TOKENS
+"""The reasoning token, the text and both templates, which come before the search tokens."""
 ABLATIONS = ("fusion_layers", "keep_ratio", "exchange_ratio", "knowledge_size", "top_k", "use_reasoning")
 
 

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ragtrack_core.model.config import SEARCH_TOKENS, TEMPLATE_GRID, TEMPLATE_TOKENS, ModelConfig
-from ragtrack_core.model.layers import Attended, Linear, attention_map
+from ragtrack_core.model.config import REFERENCE_TOKENS, SEARCH_TOKENS, TEMPLATE_GRID, ModelConfig
+from ragtrack_core.model.layers import Attended, Linear, attention_map, by_camera
 
 
 def highest(values: Tensor, count: int) -> Tensor:
@@ -63,14 +63,18 @@ class TokenFusion(nn.Module):
         self.project_thermal = Linear(config.width, config.width, bias=False)
         self.adapter = Adapter(config.width, config.adapter_width) if config.adapter_width else nn.Identity()
 
-    def forward(self, x: Tensor, attended: Attended) -> Tensor:
-        kept = F.pad(self.select(attended).to(x.dtype), (2 + 2 * TEMPLATE_TOKENS, 0), value=1)
-        rgb, thermal = (x * kept[..., None]).unflatten(0, (-1, 2)).unbind(1)
-        rgb, thermal = self.project_rgb(rgb), self.project_thermal(thermal)
-        # The column means of rgb' thermal, without that C x C matrix; in float32, as half would overflow.
-        relevance = (rgb.detach().float().mean(-1, keepdim=True) * thermal.detach()).mean(1)
-        swap = highest(relevance, self.exchanged)[:, None]
+    def forward(self, x: Tensor, cameras: int, attended: Attended, swap: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Given an earlier choice of channels to swap, every token is kept. One camera stands in for both."""
+        kept = x
+        if swap is None:
+            kept = x * F.pad(self.select(attended).to(x.dtype), (REFERENCE_TOKENS, 0), value=1)[..., None]
+        kept = by_camera(kept, cameras)
+        rgb, thermal = self.project_rgb(kept[:, 0]), self.project_thermal(kept[:, -1])
+        if swap is None:
+            # The column means of rgb' thermal, without that C x C matrix; in float32, as half would overflow.
+            relevance = (rgb.detach().float().mean(-1, keepdim=True) * thermal.detach()).mean(1)
+            swap = highest(relevance, self.exchanged)[:, None].to(rgb.dtype)
         # Arithmetic selects exactly here, and is several times faster than torch.where on a CPU.
-        take, leave = swap.to(rgb.dtype), (~swap).to(rgb.dtype)
-        exchanged = torch.stack([take * thermal + leave * rgb, take * rgb + leave * thermal], 1)
-        return x + self.adapter(exchanged.flatten(0, 1))
+        leave = 1 - swap
+        exchanged = torch.stack([swap * thermal + leave * rgb, swap * rgb + leave * thermal], 1)
+        return x + self.adapter(exchanged[:, :cameras].flatten(0, 1)), swap

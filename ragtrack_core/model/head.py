@@ -5,8 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
-from ragtrack_core.model.layers import ConvBlock
+from ragtrack_core.model.config import ModelConfig
+from ragtrack_core.model.layers import ConvBlock, by_camera
 
 
 class CentreHead(nn.Module):
@@ -23,9 +23,9 @@ class CentreHead(nn.Module):
         for output, prior in zip(self.outputs, (-3.0, -1.1, 0.5), strict=True):
             nn.init.constant_(output.get_parameter("bias"), prior)
 
-    def forward(self, search: Tensor) -> Tensor:
-        """search: 2B x 256 x C -> B x 16 x 16 x 5 in float32: score, width, height, x offset, y offset."""
-        both = search.unflatten(0, (-1, 2)).transpose(1, 2).flatten(2).unflatten(1, (SEARCH_GRID, SEARCH_GRID))
+    def forward(self, search: Tensor, grid: int) -> Tensor:
+        """search: 2B x grid² x C -> B x grid x grid x 5 in float32: score, width, height, x offset, y offset."""
+        both = by_camera(search, 2).transpose(1, 2).reshape(-1, grid, grid, 2 * search.shape[2])
         towers = self.towers(self.fuse(both.permute(0, 3, 1, 2))).permute(0, 2, 3, 1).float().chunk(3, -1)
         with torch.autocast("cuda" if search.is_cuda else "cpu", enabled=False):
             score, size, offset = (output(x) for output, x in zip(self.outputs, towers, strict=True))

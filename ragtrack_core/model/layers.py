@@ -11,9 +11,14 @@ def layer_norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-6)
 
 
+def by_camera(x: Tensor, cameras: int) -> Tensor:
+    """(B cameras) x N x C -> B x cameras x N x C"""
+    return x.reshape(-1, cameras, x.shape[1], x.shape[2])
+
+
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """B x N x C -> B x heads x N x C/heads"""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return x.reshape(x.shape[0], x.shape[1], heads, -1).transpose(1, 2)
 
 
 def merge_heads(x: Tensor) -> Tensor:

@@ -3,9 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from ragtrack_core.model.config import SEARCH_TOKENS, TEMPLATE_GRID, TEMPLATE_TOKENS, ModelConfig
+from ragtrack_core.model.config import (
+    REFERENCE_TOKENS,
+    SEARCH_GRID,
+    SEARCH_TOKENS,
+    TEMPLATE_GRID,
+    TEMPLATE_TOKENS,
+    ModelConfig,
+)
 from ragtrack_core.model.encoder import Encoder
 from ragtrack_core.model.head import CentreHead
+from ragtrack_core.model.layers import by_camera
 from ragtrack_core.model.reasoning import ContextReasoning
 from ragtrack_core.model.stem import Stem
 from ragtrack_core.model.text import TextEncoder
@@ -68,12 +76,44 @@ class Network(nn.Module):
         return torch.zeros(shape, device=self.reasoning_token.device)
 
     def forward(self, search: Tensor, references: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        maps, _, memory = self.step(search, references, memory)
+        return maps, memory
+
+    def step(self, search: Tensor, references: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+        """A full pass that no light one will follow."""
+        return self.full_pass(search, references, memory)[:3]
+
+    def full_pass(self, search: Tensor, references: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+        """The maps, the search tokens' features and the next memory, then the context that light passes need.
+
+        `search` may hold one camera, whose tokens then stand in for the other's.
+        """
         carried = memory[:, :, :1] if self.kinds is None else memory[:, :, :1] * self.kinds.reasoning_gain
-        reasoning = (self.reasoning_token + carried).to(references.dtype)
-        tokens = torch.cat([reasoning, references, self._embed(search, self.search_position)], 2)
-        gated, memory = self.reasoning(self.encoder(tokens.flatten(0, 1)), memory[:, :, 1:].flatten(0, 1))
-        return self.head(gated), memory.detach().unflatten(0, (-1, 2))
+        known = torch.cat([(self.reasoning_token + carried).to(references.dtype), references], 2)
+        encoded = self.encoder(torch.cat([known[:, : search.shape[1]], self._embed(search, self.search_position)], 2))
+        known, found = encoded.tokens.split([REFERENCE_TOKENS, SEARCH_TOKENS], 2)
+        maps, memory = self._locate(known, found, memory, SEARCH_GRID)
+        return maps, _features(encoded.early[:, :, REFERENCE_TOKENS:], found), memory, known, *encoded.context
+
+    def light_pass(self, search: Tensor, memory: Tensor, known: Tensor, *context: Tensor) -> tuple[Tensor, Tensor]:
+        """The maps and features of a search crop's central cells, against the references as a full pass left them."""
+        grid = search.shape[2] // self.config.patch
+        margin = (SEARCH_GRID - grid) // 2
+        positions = self.search_position.reshape(SEARCH_GRID, SEARCH_GRID, -1)
+        window = positions[margin : margin + grid, margin : margin + grid].flatten(0, 1)
+        encoded = self.encoder(self._embed(search, window), context)
+        return self._locate(known, encoded.tokens, memory, grid)[0], _features(encoded.early, encoded.tokens)
+
+    def _locate(self, known: Tensor, found: Tensor, memory: Tensor, grid: int) -> tuple[Tensor, Tensor]:
+        known, found = (tokens.expand(-1, 2, -1, -1).flatten(0, 1) for tokens in (known, found))
+        gated, memory = self.reasoning(known, found, memory[:, :, 1:].flatten(0, 1))
+        return self.head(gated, grid), by_camera(memory.detach(), 2)
 
     def _embed(self, crops: Tensor, position: Tensor) -> Tensor:
         tokens = self.stem(crops, position.dtype) + position
-        return tokens if self.kinds is None else tokens + self.kinds.modality()
+        return tokens if self.kinds is None else tokens + self.kinds.modality()[: crops.shape[1]]
+
+
+def _features(early: Tensor, late: Tensor) -> Tensor:
+    """B x cameras x N x 2C"""
+    return torch.cat([early, late], -1)

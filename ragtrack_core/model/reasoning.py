@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ragtrack_core.model.config import SEARCH_TOKENS, TEMPLATE_TOKENS, ModelConfig
+from ragtrack_core.model.config import TEMPLATE_TOKENS, ModelConfig
 from ragtrack_core.model.layers import CrossAttention, Linear
 
 
@@ -56,11 +56,9 @@ class ContextReasoning(nn.Module):
         self.retrieve = CrossAttention(config.width, config.heads)
         self.augment = nn.ModuleList(Augmentation(config) for _ in range(2 if config.itpn else 1))
 
-    def forward(self, tokens: Tensor, knowledge: Tensor) -> tuple[Tensor, Tensor]:
-        """tokens: 2B x N x C. Returns the gated search tokens, and the next memory."""
-        reasoning, text, first, latest, search = tokens.split(
-            [1, 1, TEMPLATE_TOKENS, TEMPLATE_TOKENS, SEARCH_TOKENS], 1
-        )
+    def forward(self, references: Tensor, search: Tensor, knowledge: Tensor) -> tuple[Tensor, Tensor]:
+        """Encoded tokens, each 2B x N x C. Returns the gated search tokens, and the next memory."""
+        reasoning, text, first, latest = references.split([1, 1, TEMPLATE_TOKENS, TEMPLATE_TOKENS], 1)
         reasoning = self.guide(torch.cat([reasoning, text, first.mean(1, True), latest.mean(1, True)], -1))
         if self.config.use_reasoning:
             knowledge = remember(knowledge, text.float())

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import ModelConfig
-from ragtrack_core.model.layers import Linear, layer_norm
+from ragtrack_core.model.layers import Linear, by_camera, layer_norm
 
 
 class Patches(nn.Module):
@@ -16,7 +16,8 @@ class Patches(nn.Module):
         self.proj = Linear(inputs * size * size, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.unflatten(2, (-1, self.size)).unflatten(1, (-1, self.size))
+        count, height, width, channels = x.shape
+        rows = x.reshape(count, height // self.size, self.size, width // self.size, self.size * channels)
         return self.proj(rows.transpose(2, 3).flatten(3))
 
 
@@ -52,6 +53,7 @@ class Stem(nn.Module):
         self.register_buffer("shift", -mean / deviation, persistent=False)
 
     def forward(self, crops: Tensor, dtype: torch.dtype) -> Tensor:
-        """crops: B x 2 x S x S x 3 in 0..255, RGB then thermal -> B x 2 x N x C"""
-        pixels = (crops.float() * self.gain + self.shift).to(dtype)
-        return self.layers(pixels.flatten(0, 1)).flatten(1, 2).unflatten(0, (-1, 2))
+        """crops: B x cameras x S x S x 3 in 0..255, RGB then thermal -> B x cameras x N x C"""
+        cameras = crops.shape[1]
+        pixels = (crops.float() * self.gain[:cameras] + self.shift[:cameras]).to(dtype)
+        return by_camera(self.layers(pixels.flatten(0, 1)).flatten(1, 2), cameras)

@@ -1,29 +1,19 @@
 """The step compiled ahead of time and kept between runs, so that no track ever waits for a compiler."""
 
-import hashlib
 import logging
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from ragtrack_core.files import cache_folder, replacing
-from ragtrack_core.model import network as network_source
+from ragtrack_core.files import replacing
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.cuda_graph import Function
 from ragtrack_core.runtime.engine import example_inputs
+from ragtrack_core.runtime.fold import Method
 
 logger = logging.getLogger(__name__)
-
-
-def cache_path(weights: Path, network: Network) -> Path:
-    """A name that changes with the weights, the model's code, torch and the hardware."""
-    device, status = network.search_position.device, weights.stat()
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
-    code = [path.read_bytes() for path in sorted(Path(network_source.__file__).parent.glob("*.py"))]
-    identity = weights.resolve(), status.st_size, status.st_mtime_ns, network.config, network.search_position.dtype
-    digest = hashlib.sha256(repr((identity, code, torch.__version__, hardware)).encode()).hexdigest()[:16]
-    return cache_folder() / "engines" / f"{digest}.pt2"
+SUFFIX = ".pt2"
 
 
 @torch.no_grad()
@@ -31,7 +21,7 @@ def build(network: Network, path: Path) -> None:
     from torch._inductor import aoti_compile_and_package
 
     del network.text  # It is no part of the step, and may be on another device.
-    program = torch.export.export(network, example_inputs(network))
+    program = torch.export.export(Method(network, "step"), example_inputs(network))
     with replacing(path) as draft:
         aoti_compile_and_package(program, package_path=str(draft), inductor_configs={"freezing": True})
 
@@ -54,6 +44,6 @@ def load(network: Network, path: Path) -> Function | None:
         return None
 
     def step(*inputs: Tensor) -> tuple[Tensor, ...]:
-        return compiled(*inputs) if len(inputs[0]) == 1 else network(*inputs)
+        return compiled(*inputs) if len(inputs[0]) == 1 else network.step(*inputs)
 
     return step

@@ -21,8 +21,12 @@ def choose_device(name: str) -> torch.device:
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if name in PRECISIONS:
         return PRECISIONS[name]
+    if name == "int8":
+        if device.type != "cpu":
+            raise InputError("int8 runs on the CPU; a GPU is faster in float16")
+        return torch.float32  # Of what it is made from, and of the parts that stay in torch.
     if name != "auto":
-        raise InputError(f"the precision is auto or one of {', '.join(PRECISIONS)}, not {name!r}")
+        raise InputError(f"the precision is auto, int8 or one of {', '.join(PRECISIONS)}, not {name!r}")
     if device.type == "cuda":
         return torch.float16
     # Without these instructions bfloat16 is emulated, and slower than float32.

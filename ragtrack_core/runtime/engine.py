@@ -13,16 +13,25 @@ from ragtrack_core.errors import InferenceError
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.cuda_graph import Function
 
+Context = tuple[Tensor, ...]
+
 
 class Query(NamedTuple):
     crops: np.ndarray
+    """Cameras x S x S x 3"""
     references: Tensor
     memory: Tensor
+    context: Context = ()
+    """From an earlier answer about the same references and cameras, to ask for a light pass."""
 
 
 class Answer(NamedTuple):
     maps: np.ndarray
+    """Rows x columns x 5"""
+    features: np.ndarray
+    """Cameras x cells x 2C"""
     memory: Tensor
+    context: Context = ()
 
 
 def example_inputs(network: Network, targets: int = 1) -> tuple[Tensor, Tensor, Tensor]:
@@ -48,11 +57,24 @@ def _joined(tensors: Sequence[Tensor]) -> Tensor:
 
 
 class Engine:
-    def __init__(self, network: Network, step: Function, embed: Function, name: str) -> None:
+    """`step` is the network's full pass. An engine with a `light` pass also takes a single camera's crop."""
+
+    def __init__(
+        self, network: Network, step: Function, embed: Function, name: str, light: Function | None = None
+    ) -> None:
         self.network, self.config, self.name = network, network.config, name
         self.device = network.search_position.device
-        self._step, self._embed = step, embed
+        self._step, self._embed, self._light = step, embed, light
         self.encode_text = lru_cache(maxsize=64)(self._encode_text)
+
+    @property
+    def has_light_pass(self) -> bool:
+        return self._light is not None
+
+    @property
+    def batches(self) -> bool:
+        """A CPU gains nothing from a batch, and one kernel for every target keeps their boxes independent."""
+        return self.device.type != "cpu"
 
     def _encode_text(self, text: str) -> Tensor:
         with _inference():
@@ -71,18 +93,13 @@ class Engine:
             return self.network.empty_memory()
 
     def step(self, queries: Sequence[Query]) -> list[Answer]:
-        """One pass for all the queries, with one read-back."""
-        crops, references, memories = zip(*queries, strict=True)
         with _inference():
-            maps, memory = self._step(torch.from_numpy(np.stack(crops)), _joined(references), _joined(memories))
-            values = maps.cpu().numpy()
-            if not np.isfinite(values).all():
-                raise InferenceError(f"the network's output is not finite ({self.name})")
-            return [Answer(*answer) for answer in zip(values, memory.split(1), strict=True)]
+            batches = [queries] if self.batches else [[query] for query in queries]
+            return [answer for batch in batches for answer in self._pass(batch)]
 
     def prepare_batch(self, targets: int) -> None:
         """On a GPU, each batch size has a graph of its own."""
-        if self.device.type == "cuda" and targets > 1:
+        if self.batches and targets > 1:
             self.warm_up(targets)
 
     def warm_up(self, targets: int = 1) -> None:
@@ -92,4 +109,18 @@ class Engine:
             pixels = crops[0].cpu().numpy()
         size = self.config.template_size
         self.embed_template(pixels[:, :size, :size].copy(), (0.5, 0.5))
+        self.encode_text("")
         self.step([Query(pixels, references, memory)] * targets)
+
+    def _pass(self, queries: Sequence[Query]) -> list[Answer]:
+        crops, references, memories, (earlier, *_) = zip(*queries, strict=True)
+        search, memory = torch.from_numpy(np.stack(crops)), _joined(memories)
+        if earlier and self._light:
+            (maps, features), context = self._light(search, memory, *earlier), list(earlier)
+        else:
+            maps, features, memory, *context = self._step(search, _joined(references), memory)
+        values = maps.cpu().numpy()
+        if not np.isfinite(values).all():
+            raise InferenceError(f"the network's output is not finite ({self.name})")
+        rows = zip(values, features.float().cpu().numpy(), memory.split(1), strict=True)
+        return [Answer(*row, tuple(context)) for row in rows]

@@ -53,3 +53,15 @@ def fold(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
         for name, buffer in module.named_buffers(recurse=False):
             setattr(module, name, buffer.to(device))
     return network
+
+
+class Method(nn.Module):
+    """One of the network's methods as a module, which is what exporters take."""
+
+    def __init__(self, network: Network, name: str) -> None:
+        super().__init__()
+        self.network, self._name = network, name
+        self.eval()
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return getattr(self.network, self._name)(*inputs)

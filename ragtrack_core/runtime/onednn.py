@@ -67,5 +67,6 @@ def choose_attention(module: nn.Module) -> None:
 
 def pack(module: nn.Module) -> None:
     """Rewrite a module in place. It can then no longer be trained, saved or exported."""
-    if _applies(module):
+    # Below AVX-512, packed weights are slower than plain ones.
+    if _applies(module) and torch.backends.cpu.get_cpu_capability() == "AVX512":
         replace_modules(module, _packed)

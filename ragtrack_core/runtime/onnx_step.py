@@ -9,13 +9,15 @@ from torch import Tensor
 
 from ragtrack_core.errors import InputError, WeightsError
 from ragtrack_core.files import cache_folder, replacing
+from ragtrack_core.model.config import REFERENCE_TOKENS
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.engine import example_inputs
+from ragtrack_core.runtime.sessions import CPU, OnnxFunction, available_providers
 
 logger = logging.getLogger(__name__)
 VERSION = "1"
 _INPUTS, _OUTPUTS = ["search", "references", "memory"], ["maps", "next_memory"]
-_TENSORRT, _CUDA, _CPU = (f"{name}ExecutionProvider" for name in ("Tensorrt", "CUDA", "CPU"))
+_TENSORRT, _CUDA = "TensorrtExecutionProvider", "CUDAExecutionProvider"
 
 
 def _fingerprint(network: Network) -> str:
@@ -70,44 +72,47 @@ def choose_providers(device: str, available: list[str]) -> list[str | tuple[str,
         "trt_timing_cache_enable": True,
         "trt_timing_cache_path": engines,
     }
-    return [*((name, tensorrt) if name == _TENSORRT else name for name in wanted if name in available), _CPU]
+    return [*((name, tensorrt) if name == _TENSORRT else name for name in wanted if name in available), CPU]
+
+
+def _with_features(path: Path, network: Network) -> bytes:
+    """The file's graph with two more outputs: the tokens that `Network.full_pass` returns as features."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load(path, load_external_data=False)
+    except DecodeError as error:
+        raise WeightsError(f"{path} is truncated or is not an ONNX model ({error})") from error
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if metadata.get("ragtrack_version") != VERSION:
+        raise WeightsError(f"{path} is not a version {VERSION} file from `ragtrack export`")
+    if metadata.get("ragtrack_weights") != _fingerprint(network):
+        raise WeightsError(f"{path} was exported from other weights than the .safetensors file beside it")
+    *norms, last = (node for node in model.graph.node if node.op_type == "LayerNormalization")
+    late_blocks = network.encoder.blocks[network.encoder.early_layer :]
+    late_norms = sum(isinstance(module, torch.nn.LayerNorm) for module in late_blocks.modules())
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in (norms[-late_norms].input[0], last.output[0]))
+    return model.SerializeToString()
 
 
 class OnnxStep:
     def __init__(self, path: Path, network: Network, device: str, exact: bool) -> None:
-        import onnxruntime
-
-        providers = choose_providers(device, onnxruntime.get_available_providers())
-        fingerprint = _fingerprint(network)
+        providers = choose_providers(device, available_providers())
         if isinstance(providers[0], tuple):
             # TensorRT's cache does not notice new weights, so each set gets a folder of its own.
-            folder = cache_folder() / "engines" / fingerprint[:16]
+            folder = cache_folder() / "engines" / _fingerprint(network)[:16]
             folder.mkdir(parents=True, exist_ok=True)
             providers[0][1].update(trt_fp16_enable=not exact, trt_engine_cache_path=str(folder))
-        options = onnxruntime.SessionOptions()
-        # Its threads would otherwise spin on the cores while torch embeds a template.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        graph = _with_features(path, network)
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=providers)
+            self._function = OnnxFunction(graph, providers)
         except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise WeightsError(f"{path} is truncated or is not an ONNX model ({error})") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        if metadata.get("ragtrack_version") != VERSION:
-            raise WeightsError(f"{path} is not a version {VERSION} file from `ragtrack export`")
-        if metadata.get("ragtrack_weights") != fingerprint:
-            raise WeightsError(f"{path} was exported from other weights than the .safetensors file beside it")
-        self.provider: str = self._session.get_providers()[0]
+            raise WeightsError(f"ONNX Runtime cannot load {path} ({error})") from error
+        self.provider = self._function.provider
         if device != "auto" and device not in self.provider.lower():
             raise InputError(f"ONNX Runtime could not start its {device} provider; its log says why")
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        try:
-            rows = [
-                self._session.run(
-                    _OUTPUTS, {name: t[i : i + 1].numpy() for name, t in zip(_INPUTS, inputs, strict=True)}
-                )
-                for i in range(len(inputs[0]))
-            ]
-        except Exception as error:
-            raise RuntimeError(str(error)) from error
-        return tuple(torch.cat([torch.from_numpy(part) for part in parts]) for parts in zip(*rows, strict=True))
+        maps, memory, *tokens = self._function(*inputs)
+        return maps, torch.cat([part[None, :, REFERENCE_TOKENS:] for part in tokens], -1), memory

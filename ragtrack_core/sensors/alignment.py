@@ -1,10 +1,19 @@
 """Whether two cameras' images line up, judged by the direction of their edges."""
 
+import logging
+
 import cv2
 import numpy as np
 
 from ragtrack_core.sensors.frame import Frame, grey
+from ragtrack_core.sensors.slow_work import Runner
 
+logger = logging.getLogger(__name__)
+MISALIGNED = (
+    "the thermal image does not line up with the RGB one, so tracking uses RGB alone; run `ragtrack calibrate`, "
+    "or set the calibration to `aligned` if they do"
+)
+_UNSURE_WAIT, _SURE_WAIT = 15, 150
 _WIDTH = 160
 _NEAR = 4
 _SURE = 4.0
@@ -40,15 +49,19 @@ def _has_edges(image: np.ndarray) -> bool:
 class AlignmentCheck:
     """Decides whether an uncalibrated thermal image may be laid over the RGB one."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: Runner) -> None:
         self.misaligned = False
+        self._run = run
         self._evidence = 0.0
         self._wait = 0
 
     def update(self, frame: Frame) -> None:
         self._wait -= 1
-        if self._wait > 0 or min(frame.size) * _WIDTH < 32 * max(frame.size) or max(frame.size) < _WIDTH:
-            return
+        if self._wait <= 0 and min(frame.size) * _WIDTH >= 32 * max(frame.size) and max(frame.size) >= _WIDTH:
+            self._wait = _SURE_WAIT
+            self._run(self._check, frame)
+
+    def _check(self, frame: Frame) -> None:
         size = frame.reduced_size(_WIDTH)
         pictures = (grey(frame.picture(camera, 2 * _WIDTH)) for camera in ("rgb", "thermal"))
         rgb, thermal = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures)
@@ -57,5 +70,7 @@ class AlignmentCheck:
             self._evidence = min(self._evidence + 2, 6)
         elif _has_edges(rgb) and _has_edges(thermal):  # Darkness or open sky is no evidence against.
             self._evidence = max(self._evidence - 1, -2)
+        if self._evidence < 0 and not self.misaligned:
+            logger.warning(MISALIGNED)
         self.misaligned = self._evidence < 0
-        self._wait = 15 if abs(self._evidence) < 2 else 150
+        self._wait = _UNSURE_WAIT if abs(self._evidence) < 2 else _SURE_WAIT

@@ -1,11 +1,7 @@
-"""Making sense of header stamps: unset, stepping, looping, or on another clock than the other camera's."""
+"""Making sense of header stamps: unset, stuck, stepping or looping."""
 
 from collections import deque
 from statistics import median
-
-# Smaller differences are more likely latency than a fault in the stamps, so the stamps are believed.
-_LEAST_OFFSET = 0.06
-_STEP = 0.25
 
 
 class CameraClock:
@@ -39,24 +35,3 @@ class CameraClock:
     def reading(self, now: float) -> float:
         """What this camera's clock shows now. It advances a period at most, since a bag may be slowed or paused."""
         return self.stamp + min(now - (self.arrival or 0), self.period)
-
-
-class OffsetEstimate:
-    """Thermal's clock minus RGB's, from how far apart the stamps are when the images arrive together."""
-
-    def __init__(self) -> None:
-        self.value = 0.0
-        self._samples: deque[float] = deque(maxlen=31)
-        self._outliers: list[float] = []
-
-    def observe(self, difference: float) -> None:
-        if self._samples and abs(difference - median(self._samples)) > _STEP:
-            # One outlier is a hiccup or a bag starting over; three in a row are a clock that stepped.
-            self._outliers.append(difference)
-            if len(self._outliers) < 3:
-                return
-            self._samples.clear()
-        self._outliers.clear()
-        self._samples.append(difference)
-        estimate = median(self._samples)
-        self.value = estimate if abs(estimate) > _LEAST_OFFSET * (0.7 if self.value else 1) else 0.0

@@ -1,7 +1,6 @@
 """ROS image messages to pixels, for live topics and bags alike."""
 
 import io
-from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -10,7 +9,6 @@ from PIL import Image
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.sensors.frame import View
-from ragtrack_core.sensors.pairing import Pair
 
 MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4320
@@ -84,14 +82,11 @@ def decode_file(data: Any, swapped: bool = False) -> View:
     return View(pixels, bgr=not swapped)
 
 
-def decode_pair(pair: Pair, on_error: Callable[[str, str], None]) -> tuple[View | None, View | None]:
-    """The RGB and thermal views. A bad image counts as missing; `on_error` gets its camera and the cause."""
-
-    def decode(camera: str, message: Any) -> View | None:
-        try:
-            return None if message is None else decode_message(message)
-        except InputError as error:
-            on_error(camera, str(error))
-            return None
-
-    return decode("rgb", pair.rgb), decode("thermal", pair.thermal)
+def thumbnail(message: Any) -> np.ndarray | None:
+    """A tiny grey copy of the image, or None for a bad one."""
+    try:
+        pixels = decode_message(message).pixels
+    except InputError:
+        return None
+    sample = np.nan_to_num(cv2.resize(pixels, (128, 96)).astype(np.float32))
+    return np.atleast_3d(cv2.resize(sample, (32, 24), interpolation=cv2.INTER_AREA)).mean(2)

@@ -67,10 +67,11 @@ class View:
         """Whether the middle half of the box is inside this view."""
         if self.from_frame is None:
             return True
-        corners = np.array([[box.x + box.w * i, box.y + box.h * j, 1] for i in (0.25, 0.75) for j in (0.25, 0.75)])
-        points = corners @ self.from_frame.T
-        pixels = points[:, :2] / points[:, 2:]
-        return bool(((pixels >= -1) & (pixels <= size_of(self.pixels))).all())
+        (a, b, c), (d, e, f), (g, h, i) = self.from_frame.tolist()
+        width, height = size_of(self.pixels)
+        corners = [(box.x + box.w * u, box.y + box.h * v) for u in (0.25, 0.75) for v in (0.25, 0.75)]
+        points = [(a * x + b * y + c, d * x + e * y + f, g * x + h * y + i or 1e-9) for x, y in corners]
+        return all(-1 <= x / z <= width and -1 <= y / z <= height for x, y, z in points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,12 @@ class Frame:
     time: float = 0.0
     fresh: bool = True
     """False when an image repeats the last one. It may be freezing, and must not become a reference."""
+    changed_at: float = 0.0
+    """When a usable camera last showed a new image."""
+
+    def seeing(self, box: Box) -> list[str]:
+        """The cameras that have this box in view, or else all."""
+        return [camera for camera, view in self.views.items() if view.sees(box)] or list(self.views)
 
     def reduced_size(self, longest: int | None) -> Size:
         scale = min(1, longest / max(self.size)) if longest else 1

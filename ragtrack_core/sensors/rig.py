@@ -1,8 +1,9 @@
 """A pair of cameras over time: raw images in, frames that the tracker can trust out."""
 
-import logging
+import math
 from copy import copy
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,14 +13,12 @@ from ragtrack_core.sensors.decode import check_size
 from ragtrack_core.sensors.frame import Frame, Size, View, size_of
 from ragtrack_core.sensors.health import CameraHealth
 from ragtrack_core.sensors.registration import Registration
+from ragtrack_core.sensors.slow_work import Runner, at_once
 from ragtrack_core.sensors.tone import BitDepthWindow, ThermalWindow, fill_holes
 
-logger = logging.getLogger(__name__)
+_STRETCHED = Registration.aligned()
+_to_thermal = lru_cache(maxsize=16)(Registration.to_thermal)
 Image = np.ndarray | View | None
-MISALIGNED = (
-    "the thermal image does not line up with the RGB one, so tracking uses RGB alone; run `ragtrack calibrate`, "
-    "or set the calibration to `aligned` if they do"
-)
 
 
 def _as_view(camera: str, image: np.ndarray | View) -> View:
@@ -34,18 +33,28 @@ def _as_view(camera: str, image: np.ndarray | View) -> View:
 
 
 class Rig:
-    """With `screened` off, every image is used as it is, as in the authors' loop."""
+    """With `screened` off, every image is used as it is, as in the authors' loop.
 
-    def __init__(self, registration: Registration | None = None, screened: bool = True) -> None:
+    With `awaits_rgb`, thermal keeps its own pixels until there has been an RGB image, whatever the calibration says.
+    """
+
+    def __init__(
+        self,
+        registration: Registration | None = None,
+        screened: bool = True,
+        run: Runner = at_once,
+        awaits_rgb: bool = False,
+    ) -> None:
         self.registration = registration
         self.status = {"rgb": "missing", "thermal": "missing"}
         """For each camera: ok, missing, blank, frozen or misaligned."""
-        self._screened = screened
+        self.screened, self._awaits_rgb = screened, awaits_rgb
         self._tones: dict[str, BitDepthWindow | ThermalWindow] = {"rgb": BitDepthWindow(), "thermal": ThermalWindow()}
         self._health = {"rgb": CameraHealth(), "thermal": CameraHealth()}
-        self._alignment = AlignmentCheck()
+        self._alignment = AlignmentCheck(run)
         self._rgb_size: Size | None = None
-        self._time = 0.0
+        self._time = self._changed_at = 0.0
+        self._given_time: float | None = None
 
     def frame(self, rgb: Image, thermal: Image, time: float | None = None) -> Frame:
         """`time` is in seconds; without it, frames count as 30 a second."""
@@ -53,38 +62,46 @@ class Rig:
         views = {camera: _as_view(camera, image) for camera, image in images.items() if image is not None}
         if not views:
             raise InputError("a frame needs an RGB image, a thermal image or both")
-        self._time = self._time + 1 / 30 if time is None else time
+        self._tick(time)
         self.status = dict.fromkeys(images, "missing")
         views = {camera: self._toned(camera, view) for camera, view in views.items()}
         size = self._frame_size(views)
-        if "thermal" in views:
-            to_thermal = (self.registration or Registration.aligned()).to_thermal(
-                size, size_of(views["thermal"].pixels)
-            )
+        if "thermal" in views and (self._rgb_size or not self._awaits_rgb):
+            to_thermal = _to_thermal(self.registration or _STRETCHED, size, size_of(views["thermal"].pixels))
             views["thermal"] = replace(views["thermal"], from_frame=to_thermal)
-        if self._screened and self.registration is None:
+        if self.screened and self.registration is None:
             self._check_alignment(Frame(views, size))
         live = {camera: view for camera, view in views.items() if self.status[camera] == "ok"}
         frozen = {camera: view for camera, view in views.items() if self.status[camera] == "frozen"}
         fresh = bool(live) and all(self._health[camera].changed for camera in live)
-        return Frame(live or frozen, size, self._time, fresh)
+        if any(self._health[camera].changed for camera in live):
+            self._changed_at = self._time
+        return Frame(live or frozen, size, self._time, fresh, self._changed_at)
 
-    def fork(self) -> "Rig":
-        """A rig that goes its own way from here, for frames out of order."""
+    def aside(self, rgb: Image, thermal: Image) -> Frame:
+        """A frame for the present moment that leaves this rig as it is."""
         fork = copy(self)
         fork._tones = {camera: copy(tone) for camera, tone in self._tones.items()}
         fork._health = {camera: CameraHealth() for camera in self._health}
         fork._alignment = copy(self._alignment)
-        return fork
+        return replace(fork.frame(rgb, thermal), time=self._time, changed_at=self._time)
+
+    def _tick(self, time: float | None) -> None:
+        """The frames' own time only moves forward, wherever the caller's starts or jumps back to."""
+        if time is not None and not math.isfinite(time):
+            raise InputError(f"a frame's time must be a number of seconds, not {time}")
+        gap = 0 if time is None or self._given_time is None else time - self._given_time
+        self._time, self._given_time = self._time + (gap if gap > 0 else 1 / 30), time
 
     def _toned(self, camera: str, view: View) -> View:
         tone, is_raw = self._tones[camera], view.pixels.dtype != np.uint8
         # Thermal cores can put telemetry in their outer rows, which goes on changing while the image is frozen.
         pixels = view.pixels[3:-3]
-        if self._health[camera].outlasts_a_shutter(self._time):
+        if self.screened and self._health[camera].outlasts_a_shutter(self._time):
             tone.window = None  # It may be a scene of less contrast than the last, and not a blank image.
         low, high = (tone.window or (0, 0)) if is_raw else (0, 255)
-        self.status[camera] = self._health[camera].check(pixels, self._time, high - low) if self._screened else "ok"
+        status = self._health[camera].check(pixels, self._time, high - low)
+        self.status[camera] = status if self.screened else "ok"
         if is_raw and self.status[camera] != "blank":
             return replace(view, window=tone.update(pixels))
         return view
@@ -92,16 +109,13 @@ class Rig:
     def _frame_size(self, views: dict[str, View]) -> Size:
         if "rgb" in views:
             self._rgb_size = size_of(views["rgb"].pixels)
-        calibrated = self.registration.rgb_size if self.registration else None
+        calibrated = self.registration.rgb_size if self.registration and not self._awaits_rgb else None
         return self._rgb_size or (
             calibrated if calibrated and calibrated != (1, 1) else size_of(views["thermal"].pixels)
         )
 
     def _check_alignment(self, frame: Frame) -> None:
         if set(self.status.values()) == {"ok"}:
-            was_misaligned = self._alignment.misaligned
             self._alignment.update(frame)
-            if self._alignment.misaligned and not was_misaligned:
-                logger.warning(MISALIGNED)
         if self._alignment.misaligned and self.status["thermal"] in ("ok", "frozen"):
             self.status["thermal"] = "misaligned"

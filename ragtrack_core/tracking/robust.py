@@ -1,221 +1,237 @@
-"""The default loop: it doubts, says when the target is lost, searches, and takes back only the same one."""
+"""The default policy: a verifier weighs every candidate, and a plain state machine acts on its probabilities."""
 
 import math
 from collections import deque
 from collections.abc import Generator
 from typing import NamedTuple
 
-import numpy as np
-from torch import Tensor
-
+from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
 from ragtrack_core.result import Box, State
-from ragtrack_core.runtime.engine import Answer, Engine, Query
+from ragtrack_core.runtime.engine import Answer, Query
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.tracking.appearance import Appearance, Likeness
-from ragtrack_core.tracking.crops import SEARCH_FACTOR, TEMPLATE_FACTOR, Candidate, cut, paint_out, peaks, square
-from ragtrack_core.tracking.references import Template
-from ragtrack_core.tracking.search import Search
-from ragtrack_core.tracking.target import UPDATE_INTERVAL, UPDATE_THRESHOLD, Following, Target
-
-_LEAST_SIZE = 4
-_LEAST_SCORE = 0.25
-_CONVINCING = 1.5
-_LOST_ABOVE_DOUBT = 8
-_RENEWAL_OVERDUE = 20
-_IMPOSTOR_FRAMES = 30
+from ragtrack_core.tracking.crops import SEARCH_FACTOR, cut, peaks, search_region
+from ragtrack_core.tracking.evidence import Knowledge, Sighting
+from ragtrack_core.tracking.framing import Framing
+from ragtrack_core.tracking.motion import Prediction
+from ragtrack_core.tracking.neighbours import Tracklet
+from ragtrack_core.tracking.policy import Looking, Policy, Verdict
+from ragtrack_core.tracking.references import References, Template
+from ragtrack_core.tracking.search import Search, exit_edge, inside
+from ragtrack_core.tracking.verifier import Verifier, load_verifier
 
 
-class _Sighting(NamedTuple):
-    box: Box
-    score: float
-    memory: Tensor
-    cameras: list[str]
+class Thresholds(NamedTuple):
+    keep: float = 0.5
+    """The probability at which a target stays `tracking`. Higher doubts sooner, also through partial cover."""
+    regain: float = 0.85
+    """The same for a jump, or after a miss. Higher takes fewer strangers, and finds the target later."""
+    guess: float = 0.15
+    """Less likely candidates are not followed up, and do not move an `uncertain` box."""
+    learn: float = 0.93
+    """Only surer views enter memory. Lower adapts faster, and may learn an occluder."""
+    confirm_seconds: float = 0.15
+    """A find away from the target's path has to hold for this long."""
+    lost_seconds: float = 0.7
+    """Of looking in vain, after which the target is `lost` and the whole image is searched."""
+    refresh_seconds: float = 0.35
+    """Between full passes, which see neighbours and renew the memory. Shorter is slower."""
 
 
-def _size_change(box: Box, other: Box) -> float:
-    return abs(math.log(box.w / other.w)) + abs(math.log(box.h / other.h))
+_LIGHT_GRIDS = (8, 10, 12)
+_WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
+"""A light pass shows the box, a margin in sides, and this many standard deviations of its position."""
+_MATCHES_A_LOOK = 2
+_LONGEST_STEP = 0.25
+"""A pause between looks counts as no more than this towards `lost`."""
+_LONGEST_LIGHT_STEP = 0.1
+"""The same towards the next full pass, or a slow processor would make nothing else."""
+_RENEWAL_SCORE = 0.5
+Asking = Generator[Query, Answer, list[Sighting]]
 
 
-def _distance(box: Box, other: Box) -> float:
-    """In sides of the other box."""
-    return math.dist(box.centre, other.centre) / other.side
-
-
-def _cameras(frame: Frame, box: Box) -> list[str]:
-    return [camera for camera, view in frame.views.items() if view.sees(box)] or list(frame.views)
-
-
-class RobustTarget(Target):
-    def __init__(self, engine: Engine, frame: Frame, box: Box, text: str = "", id: str = "1") -> None:
+class Robust(Policy):
+    def __init__(
+        self,
+        config: ModelConfig,
+        frame: Frame,
+        box: Box,
+        verifier: Verifier | None = None,
+        thresholds: Thresholds | None = None,
+    ) -> None:
+        self._config, self._verifier, self._limits = config, verifier or load_verifier(), thresholds or Thresholds()
         box = box.clipped(frame.size, 1)
-        super().__init__(engine, frame, box, text, id)
-        self._appearance = Appearance(frame, box)
-        self._last_seen = self._guess = box
-        self._velocity = np.zeros(2)
-        self._usual_score = 0.6
-        self._doubt = 0.0
-        self._anchored_at = self._learned_at = self._renewed_at = 0
-        self._anchor_agreed = False
-        self._impostors: deque[tuple[int, Box]] = deque(maxlen=4)
+        self.references = References(Template.cut(frame, box, frame.seeing(box), config.template_size))
+        self._start: Frame | None = frame
+        self._known, self._framing = Knowledge(box), Framing()
+        self._templates = deque([self.references.first], maxlen=4)
+        self._renewal: Template | None = None
+        self._time = self._learned_at = frame.time
+        self._size = frame.size
+        self._missed = self._unrefreshed = 0.0
         self._search: Search | None = None
-        self._suspect: Box | None = None
-        self._evidence: list[float] = []
+        self._suspect: Tracklet | None = None
+        self._suspicion: list[tuple[float, float]] = []
 
-    def _rescale(self, x: float, y: float) -> None:
-        super()._rescale(x, y)
-        self._last_seen, self._guess = self._last_seen.scaled(x, y), self._guess.scaled(x, y)
-        self._velocity *= x, y
-        self._search = self._suspect = None
-        self._impostors.clear()
+    def look(self, prediction: Prediction) -> Looking:
+        frame = prediction.frame
+        if self._start:
+            cameras = yield from self._begin(self._start)
+            start, self._start = self._start, None
+            if frame is start:
+                return Verdict(State.TRACKING, 1.0, cameras, prediction.box, renewed=True)
+        seconds = self._advance(prediction)
+        sightings = yield from (self._recover(prediction) if self._missed else self._track(prediction, seconds))
+        best = max(sightings, key=lambda sighting: sighting.probability)
+        accepted = self._is_target(best, prediction)
+        for other in sightings:
+            if other.probability < self._limits.keep and other.box.iou(best.box) < 0.1 or not accepted:
+                beside = accepted and best.probability > self._limits.learn
+                if other.probability < self._limits.guess or beside:
+                    self._known.neighbours.see(other.box, other.signature, beside)
+        return self._accept(frame, best, sightings, seconds) if accepted else self._miss(prediction, best, seconds)
 
-    def _template(self, frame: Frame, box: Box) -> Template:
-        region = square(box.centre, TEMPLATE_FACTOR * box.side)
-        crops = cut(frame, _cameras(frame, box), region, self.config.template_size)
-        return Template(crops, (box.w / region.w, box.h / region.h))
-
-    def _follow(self, frame: Frame) -> Following:
-        if not frame.views:
-            self._miss(0.0, [])
-        elif self.result.seen:
-            yield from self._track(frame)
-        else:
-            yield from self._recover(frame)
-
-    def _track(self, frame: Frame) -> Following:
-        """A template renewed from its predecessor's answer drifts onto the background. So every fifth frame is asked
-        with the first template alone, and only that answer is learned, unless none has been sure for long."""
-        expected, references = self._expected(), self.references
-        anchored = frame.fresh and self.frames - self._anchored_at >= UPDATE_INTERVAL
-        found, *others = yield from self._look(frame, expected, anchored)
-        if anchored:
-            self._anchored_at = self.frames
-            self._anchor_agreed = found.score > 0.3 and found.box.iou(expected) > 0.5
-            if found.score < 0.45 and references.latest is not references.first:
-                (found, *others), anchored = (yield from self._look(frame, expected)), False
-        steady = _distance(found.box, expected) < 0.5 and _size_change(found.box, expected) < 0.6
-        unbroken = self._appearance.continuity(frame, found.cameras, found.box) > 0.5
-        if steady and unbroken and found.score > max(_LEAST_SCORE, 0.7 * self._usual_score):
-            overdue = self._anchor_agreed and self.frames - self._renewed_at >= _RENEWAL_OVERDUE
-            sure = frame.fresh and found.score > UPDATE_THRESHOLD
-            self._accept(frame, found, renew=sure and (anchored or (overdue and self._weigh(frame, found) > 0)))
-        else:
-            self._settle_nearby(frame, [found, *others], expected)
-
-    def _settle_nearby(self, frame: Frame, sightings: list[_Sighting], expected: Box) -> None:
-        """Take the first sighting that passes for the target. Failing that, move the guess with a faint one."""
-        faint = None
-        for found in (one for one in sightings[:3] if one.score > 0.1):
-            distance, likeness = _distance(found.box, expected), self._compare(frame, found)
-            if likeness.is_another and distance > 0.25:
-                continue
-            # Being where the target just was counts for much, and less and less as doubt grows.
-            prior = 3.5 * max(0, 1 - distance / 2.5) / (1 + self._doubt)
-            evidence = likeness.evidence(found.score / self._usual_score) + prior
-            # A jump may be to a neighbour, so it has to convince without that.
-            jumped = _distance(found.box, self._last_seen) > 0.8 + math.hypot(*self._velocity) / expected.side
-            needed = _CONVINCING + prior if jumped else min(_CONVINCING, 0.5 * self._doubt - 0.5)
-            if found.score > _LEAST_SCORE and likeness.own > 0.38 and evidence > needed:
-                self._accept(frame, found)
-                return
-            if distance < 2.5 and evidence > (-7 if distance < 0.6 else -2):
-                faint = faint or found
-        if faint:
-            self._guess = self._eased(faint).clipped(frame.size, _LEAST_SIZE)
-        self._miss(sightings[0].score, sightings[0].cameras, 0.3 if faint else 1)
-
-    def _recover(self, frame: Frame) -> Following:
-        """Two crops a frame at most. A find away from the target's last place has to hold for three frames."""
-        search = self._search = self._search or Search(self._last_seen, frame.size)
-        nearby = self.result.state is State.UNCERTAIN
-        if nearby:
-            self._settle_nearby(frame, (yield from self._look(frame, self._expected())), self._expected())
-            if self.result.seen:
-                return
+    def _advance(self, prediction: Prediction) -> float:
+        frame = prediction.frame
+        seconds, self._time = frame.time - self._time, frame.time
+        if frame.size != self._size:
+            self._known.rescale(frame.size[0] / self._size[0], frame.size[1] / self._size[1])
+            self._size, self._search, self._suspect = frame.size, None, None
+        self._known.advance(seconds, prediction)
         if self._suspect:
-            places = [self._suspect]
-        else:
-            self._evidence = []
-            proposals = self._appearance.propose(frame, self._last_seen, search.turn)
-            places = [*([] if nearby else [search.next_place()]), search.choose(proposals, self._known_impostors())]
-        best, evidence = None, -1.0
-        for place in places:
-            sightings = yield from self._look(frame, place, anywhere=self._suspect is None)
-            for found in sightings[:2]:
-                if found.score > 0.3 and (weight := self._weigh(frame, found)) > evidence:
-                    best, evidence = found, weight
-        self._evidence.append(evidence)
-        self._suspect = best.box if best and len(self._evidence) < 6 else None
-        if best and len(self._evidence) >= 3 and sum(self._evidence[-3:]) > 2.5 * _CONVINCING:
-            self._accept(frame, best)
-        elif not nearby:
-            self._miss(0.0, sightings[0].cameras)
+            self._suspect.advance(seconds, prediction.camera)
+        return min(max(seconds, 1e-3), _LONGEST_STEP)
 
-    def _look(
-        self, frame: Frame, around: Box, anchored: bool = False, anywhere: bool = False
-    ) -> Generator[Query, Answer, list[_Sighting]]:
-        """The peaks of one crop, likeliest first. Known look-alikes are hidden, or they would draw the network."""
-        first, cameras = self.references.first, _cameras(frame, around)
-        cameras = [camera for camera in cameras if camera in first.crops] or cameras
-        region = square(around.centre, SEARCH_FACTOR * around.side)
-        crops = cut(frame, cameras, region, self.config.search_size)
-        for impostor in self._known_impostors():
-            if anywhere or not impostor.overlap(around):
-                paint_out(crops, region, impostor)
-        maps, memory = yield self.references.query(crops, first if anchored else None)
+    def _begin(self, frame: Frame) -> Generator[Query, Answer, tuple[str, ...]]:
+        """Learn from the user's own frame: the target, its surroundings, and how the user frames it."""
+        box, identity = self._known.track.box, self._known.identity
+        cameras, region = frame.seeing(box), search_region(box)
+        answer = yield self.references.query(cut(frame, cameras, region, self._config.search_size))
+        self.references.keep(answer, cameras)
+        found = peaks(answer.maps, region)
+        own = max(found, key=lambda peak: peak.box.iou(box))
+        self._framing.learn(own.box, box)
+        self._known.usual_score = max(own.score, 0.4)
+        around = [box._replace(x=box.x + i * box.w, y=box.y + j * box.h) for i, j in ((1, 0), (-1, 0), (0, 1), (0, -1))]
+        beside = [peak.box for peak in found if peak.box.iou(box) < 0.1]
+        first, *others = (
+            identity.signature(frame, cameras, answer.features, region, one) for one in (box, *beside, *around)
+        )
+        identity.learn(first, others)
+        identity.follow(first)
+        for other, signature in zip(beside, others, strict=False):
+            self._known.neighbours.see(other, signature, beside_target=True)
+        return tuple(cameras)
 
-        def likelihood(peak: Candidate) -> float:
-            far = 0 if anywhere else _distance(peak.box, around) / 1.2
-            return peak.score / (1 + far**2) / (1 + _size_change(peak.box, around))
+    def _track(self, prediction: Prediction, seconds: float) -> Asking:
+        expected = inside(prediction.box, self._size)
+        self._unrefreshed += min(seconds, _LONGEST_LIGHT_STEP)
+        if self._unrefreshed < self._limits.refresh_seconds:
+            sightings = yield from self._ask(prediction, expected, self._grid(expected, prediction.spread))
+            if not sightings[0].light or max(one.probability for one in sightings) > self._limits.regain:
+                return sightings
+        if self._renewal:
+            self.references.renew(self._renewal)
+        self._unrefreshed, self._renewal = 0.0, None
+        return (yield from self._ask(prediction, expected))
 
-        sightings = []
-        for box, score in sorted(peaks(maps, region, 0.05), key=likelihood, reverse=True):
-            in_view = box.overlap(Box(0, 0, *frame.size)) > 0.2 * box.w * box.h
-            sightings.append(_Sighting(box.clipped(frame.size, _LEAST_SIZE), score * in_view, memory, cameras))
+    def _recover(self, prediction: Prediction) -> Asking:
+        frame, known = prediction.frame, self._known
+        if self._suspect:
+            return (yield from self._ask(prediction, inside(self._suspect.box, self._size)))
+        lost = self._missed > self._limits.lost_seconds
+        centre = (known.track.box if lost else prediction.box).centre
+        expected = inside(Box.around(*centre, *known.usual_box[2:]), self._size)
+        search = self._search = self._search or Search(expected, self._size)
+        wide = search.wide(expected)
+        sightings = yield from self._ask(prediction, wide if lost else expected)
+        if max(one.probability for one in sightings) < self._limits.keep:
+            templates = [self.references.first, *self._templates]
+            for place in search.matches(frame, templates, expected, _MATCHES_A_LOOK if lost else 1):
+                sightings += yield from self._ask(prediction, place, self._grid(place, 0))
         return sightings
 
-    def _compare(self, frame: Frame, found: _Sighting) -> Likeness:
-        likeness = self._appearance.compare(frame, found.cameras, found.box)
-        if found.score > 0.4 and likeness.is_another:
-            self._impostors.append((self.frames, found.box))
-        return likeness
+    @staticmethod
+    def _grid(box: Box, spread: float) -> int:
+        reach = max(box.w, box.h) / box.side / 2 + _WINDOW_MARGIN + _WINDOW_SPREADS * spread
+        return next((grid for grid in _LIGHT_GRIDS if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach), SEARCH_GRID)
 
-    def _weigh(self, frame: Frame, found: _Sighting) -> float:
-        return self._compare(frame, found).evidence(found.score / self._usual_score)
+    def _ask(self, prediction: Prediction, around: Box, grid: int = SEARCH_GRID) -> Asking:
+        """The candidates in one crop, each with its probability. A smaller grid asks for a light pass."""
+        frame, references = prediction.frame, self.references
+        cameras = frame.seeing(around)
+        cameras = [camera for camera in cameras if camera in references.first.crops] or cameras
+        light = grid < SEARCH_GRID and references.has_context(cameras)
+        grid = grid if light else SEARCH_GRID
+        region = search_region(around, grid)
+        answer = yield references.query(cut(frame, cameras, region, grid * self._config.patch), light=light)
+        found, sightings = peaks(answer.maps, region), []
+        for peak in found:
+            box = self._framing.applied(peak.box)
+            signature = self._known.identity.signature(frame, cameras, answer.features, region, box)
+            rival = max((other.score for other in found if other is not peak), default=0.0)
+            sightings.append(Sighting(box, peak.score, rival, signature, light))
+        self._weigh(sightings, prediction)
+        if not light and max(one.probability for one in sightings) > self._limits.keep:
+            references.keep(answer, cameras)
+        return sightings
 
-    def _known_impostors(self) -> list[Box]:
-        return [box for frame, box in self._impostors if self.frames - frame < _IMPOSTOR_FRAMES]
+    def _weigh(self, sightings: list[Sighting], prediction: Prediction) -> None:
+        evidence = [self._evidence(sighting, prediction) for sighting in sightings]
+        for sighting, probability in zip(sightings, self._verifier.probabilities(evidence), strict=True):
+            sighting.probability = probability
 
-    def _expected(self) -> Box:
-        x, y = self._guess.centre + 0.5 * self._velocity
-        return Box.around(x, y, self._guess.w, self._guess.h)
+    def _evidence(self, sighting: Sighting, prediction: Prediction) -> dict[str, float]:
+        return self._known.evidence(sighting, prediction, self._missed)
 
-    def _eased(self, found: _Sighting) -> Box:
-        """The size follows a sighting only in part, and less if it is weak or the change is as small as jitter."""
-        trust = min(1, 2 * found.score) * min(1, 0.5 + 2 * _size_change(found.box, self._guess))
-        last, new = self._guess, found.box
-        return Box.around(*new.centre, last.w + trust * (new.w - last.w), last.h + trust * (new.h - last.h))
+    def _is_target(self, best: Sighting, prediction: Prediction) -> bool:
+        limits, on_path = self._limits, best.box.iou(prediction.box) > 0.1
+        if not best.box.overlap(Box(0, 0, *self._size)):
+            return False
+        if not self._missed:
+            return best.probability > (limits.keep if on_path else limits.regain)
+        if on_path and self._missed <= limits.lost_seconds:
+            return best.probability > limits.regain
+        if not (self._suspect and self._suspect.distance(best.box) < 2):
+            self._suspicion = []
+        self._suspicion.append((self._time, best.probability))
+        held = [probability for _, probability in self._suspicion[-3:]]
+        return self._time - self._suspicion[0][0] >= limits.confirm_seconds and sum(held) / len(held) > limits.regain
 
-    def _accept(self, frame: Frame, found: _Sighting, renew: bool = False) -> None:
-        box = self._eased(found).clipped(frame.size, _LEAST_SIZE)
-        step = np.subtract(box.centre, self._guess.centre) if self.result.seen else 0
-        self._velocity += 0.5 * (step - self._velocity)
-        self._usual_score += 0.1 * (max(found.score, 0.45) - self._usual_score)
-        self._last_seen = self._guess = box
-        self._doubt, self._search, self._suspect = 0, None, None
-        self.references.memory = found.memory
-        if renew:
-            self._anchor_agreed, self._renewed_at = False, self.frames
-            self.references.renew(self._template(frame, box))
-        if frame.fresh and found.score > 0.9 * self._usual_score and self.frames - self._learned_at >= UPDATE_INTERVAL:
-            self._learned_at = self.frames
-            self._appearance.learn(frame, box)
-        self._report(box, found.score, State.TRACKING, found.cameras, renew)
+    def _accept(self, frame: Frame, best: Sighting, sightings: list[Sighting], seconds: float) -> Verdict:
+        known, limits, box = self._known, self._limits, best.box.clipped(self._size, 2)
+        continues = self._missed <= limits.lost_seconds
+        known.held *= continues
+        known.accept(best, seconds)
+        self._missed, self._search, self._suspect, self._suspicion = 0.0, None, None, []
+        # The one rule for what enters memory: a sure, new image of a target that has been held for a while.
+        sure = frame.fresh and best.probability > limits.learn and (known.held > limits.refresh_seconds or continues)
+        renewed = sure and not best.light and self._time - self._learned_at >= 0.9 * limits.refresh_seconds
+        if renewed:
+            self._learned_at = self._time
+            known.identity.learn(best.signature, [one.signature for one in sightings if one.box.iou(best.box) < 0.1])
+            known.usual_box = known.usual_box if exit_edge(box, self._size) else box
+        if sure and best.score > _RENEWAL_SCORE:
+            framed = self._framing.undone(best.box).clipped(self._size, 2)
+            self._renewal = Template.cut(frame, framed, frame.seeing(box), self._config.template_size)
+            if renewed:
+                self._templates.append(self._renewal)
+        strength = best.score if continues else None
+        return Verdict(State.TRACKING, best.probability, tuple(best.signature), box, strength, renewed)
 
-    def _miss(self, score: float, cameras: list[str], doubt: float = 1) -> None:
-        self._doubt += doubt
-        self._velocity *= 0.7
-        self._anchor_agreed = False
-        if self._doubt > _LOST_ABOVE_DOUBT:
-            self._report(self._last_seen, 0.0, State.LOST, cameras)
+    def _miss(self, prediction: Prediction, best: Sighting, seconds: float) -> Verdict:
+        known, limits, cameras = self._known, self._limits, tuple(best.signature)
+        if self._missed <= limits.lost_seconds:
+            known.edge = known.edge or exit_edge(known.track.box, self._size)
+        self._missed += seconds
+        self._renewal, self._suspect = None, None
+        plausible = best.probability > limits.guess
+        # A suspect that stays doubtful must not keep the search from other places.
+        if best.probability > limits.keep and self._suspicion and len(self._suspicion) % 6:
+            self._suspect = Tracklet(best.box, best.signature)
         else:
-            self._report(self._guess, min(score, _LEAST_SCORE), State.UNCERTAIN, cameras)
+            self._suspicion = []
+        if self._missed > limits.lost_seconds:
+            return Verdict(State.LOST, 0.0, cameras, edge=known.edge)
+        near = math.dist(best.box.centre, prediction.box.centre) < 2 * prediction.box.side
+        guess = best.box.clipped(self._size, 2) if plausible and near else None
+        return Verdict(State.UNCERTAIN, best.probability * bool(guess), cameras, guess, best.score, edge=known.edge)

@@ -1,34 +1,65 @@
-"""One followed target, and running many of them through shared passes of the network."""
-
-from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import replace
+"""One followed target: motion on every frame, and the network's verdicts whenever they come."""
 
 from ragtrack_core.result import Box, Result, State
-from ragtrack_core.runtime.engine import Answer, Engine, Query
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.tracking.references import References, Template
+from ragtrack_core.tracking.flow import Moment
+from ragtrack_core.tracking.motion import Motion
+from ragtrack_core.tracking.policy import Look, Policy, Verdict
 
-UPDATE_INTERVAL, UPDATE_THRESHOLD = 5, 0.65
-Following = Generator[Query, Answer, None]
+BACKED_SECONDS = 1.0
+"""How long an answer keeps a box `tracking` while flow follows it, ..."""
+BLIND_SECONDS = 0.45
+"""... and while flow fails or the picture stands still."""
+LOST_SECONDS = 3.0
+"""Without any answer for this long, which outlasts a thermal shutter, the target is `lost`."""
+UNBACKED_SCORE = 0.25
+_LEAST_SIZE = 1
+_LEAST_IN_VIEW = 0.2
+_STEADY_FLOW = 0.6
+_PACE = {State.TRACKING: 1 / 15, State.UNCERTAIN: 1 / 30, State.LOST: 1 / 10}
+"""Seconds of a recording between looks on a CPU, close to what a robot's network manages."""
 
 
-class Target(ABC):
-    """A policy is a subclass. It yields what it wants to ask the network, so that targets can share a batch."""
+class Target:
+    def __init__(self, id: str, policy: Policy, frame: Frame, box: Box, text: str) -> None:
+        self.id, self.policy, self.motion = id, policy, Motion(frame, box)
+        self.words = self.text = text
+        """The user's own text, and the one that is followed."""
+        self.behind = False
+        """It started on an earlier frame, and has not reached the newest yet."""
+        self.looked_at: Frame | None = None
+        self._verdict = Verdict(State.TRACKING, 1.0, tuple(frame.seeing(box)), box, renewed=True)
+        self._answered_at = frame.time
+        self._frames_since_verdict, self._verdict_was_late = 0, False
+        self._last_tracked = box, frame.size
 
-    def __init__(self, engine: Engine, frame: Frame, box: Box, text: str = "", id: str = "1") -> None:
-        self.config = engine.config
-        self.words = text
-        """The user's own text."""
-        self.frame_size = frame.size
-        self.frames = 0
-        first = self._template(frame, box)
-        self.references = References(engine, first, text)
-        self.result = Result(box, 1.0, State.TRACKING, id, text, tuple(first.crops), renewed=True)
+    @property
+    def frame(self) -> Frame:
+        return self.motion.frame
 
-    def describe(self, text: str) -> None:
-        self.references.set_text(text)
-        self.result = replace(self.result, text=text)
+    @property
+    def result(self) -> Result:
+        verdict, frame, velocity = self._verdict, self.frame, self.motion.velocity
+        age, state = frame.time - self._answered_at, self._state()
+        last, size = self._last_tracked
+        box = last.scaled(frame.size[0] / size[0], frame.size[1] / size[1]) if state is State.LOST else self._box()
+        return Result(
+            box,
+            verdict.score if state is verdict.state else min(verdict.score, UNBACKED_SCORE) * (state is not State.LOST),
+            state,
+            self.id,
+            self.text,
+            tuple(camera for camera in frame.seeing(box) if camera in verdict.cameras) or tuple(frame.seeing(box)),
+            verdict.renewed and state is State.TRACKING and self._frames_since_verdict <= self._verdict_was_late,
+            (0.0, 0.0) if state is State.LOST else (velocity.real, velocity.imag),
+            age,
+            verdict.edge,
+        )
+
+    @property
+    def waited(self) -> float:
+        """Seconds of footage since the network last took a frame."""
+        return self.frame.time - self.looked_at.time if self.looked_at else float("inf")
 
     def with_words(self, description: str) -> str:
         """The text to follow once the describer has said this; the user's words stay, and come first."""
@@ -36,39 +67,49 @@ class Target(ABC):
             return description
         return f"{self.words.rstrip('. ')}; {description}"
 
-    def follow(self, engine: Engine, frame: Frame) -> Following:
-        if engine is not self.references.engine:
-            self.references.engine = engine
-            self.references.reset()
-        if frame.size != self.frame_size:
-            self._rescale(frame.size[0] / self.frame_size[0], frame.size[1] / self.frame_size[1])
-            self.frame_size = frame.size
-        self.frames += 1
-        return self._follow(frame)
+    def advance(self, moment: Moment) -> None:
+        self._note_if_tracked()
+        self.motion.advance(moment)
+        self._frames_since_verdict += 1
 
-    def _rescale(self, x: float, y: float) -> None:
-        self.result = replace(self.result, box=self.result.box.scaled(x, y))
+    def has_news(self) -> bool:
+        """Whether the newest frame can show the network something that it has not seen."""
+        if self.looked_at is None or self.policy.every_frame:
+            return self.looked_at is not self.frame
+        return bool(self.frame.views) and self.frame.changed_at != self.looked_at.changed_at
 
-    def _report(self, box: Box, score: float, state: State, cameras: Iterable[str], renewed: bool = False) -> None:
-        self.result = Result(box, score, state, self.result.id, self.result.text, tuple(cameras), renewed)
+    def is_due(self) -> bool:
+        """For a recording, where the network could take every frame but flow makes that needless."""
+        unsteady = self._verdict.state is State.TRACKING and self.motion.flow_quality < _STEADY_FLOW
+        # A tenth early, so that jitter in the stamps does not cost a whole frame.
+        return self.policy.every_frame or unsteady or not 0 < self.waited < 0.9 * _PACE[self._verdict.state]
 
-    @abstractmethod
-    def _template(self, frame: Frame, box: Box) -> Template: ...
+    def look(self) -> Look:
+        self.looked_at = self.frame
+        return Look(self.policy, self.motion.predict(), self.text)
 
-    @abstractmethod
-    def _follow(self, frame: Frame) -> Following: ...
+    def accept(self, look: Look, verdict: Verdict, late: bool = False) -> None:
+        """A `late` verdict came after its frame was reported, so the next frame is the first to show it."""
+        self._frames_since_verdict, self._verdict_was_late = 0, late
+        self._verdict, self._answered_at = verdict, look.prediction.frame.time
+        if verdict.box:
+            self.motion.correct(verdict.box, verdict.strength)
+        else:
+            self.motion.coast()
 
+    def _box(self) -> Box:
+        box = self.motion.estimate.box
+        return box.clipped(self.frame.size, min(_LEAST_SIZE, box.w, box.h))
 
-def advance(engine: Engine, moves: Sequence[tuple[Target, Frame]]) -> None:
-    """Move each target to its frame, answering all their questions in batches."""
-    waiting = [(steps, next(steps, None)) for steps in (target.follow(engine, frame) for target, frame in moves)]
-    while asking := [(steps, query) for steps, query in waiting if query is not None]:
-        answers = engine.step([query for _, query in asking])
-        waiting = [(steps, _resume(steps, answer)) for (steps, _), answer in zip(asking, answers, strict=True)]
+    def _state(self) -> State:
+        frame, state, box = self.frame, self._verdict.state, self.motion.estimate.box
+        age, still = frame.time - self._answered_at, frame.time - frame.changed_at
+        if age > LOST_SECONDS:
+            return State.LOST
+        unbacked = age > BACKED_SECONDS or max(still, self.motion.blind_seconds) > BLIND_SECONDS or not frame.views
+        gone = age > 0 and box.overlap(Box(0, 0, *frame.size)) < _LEAST_IN_VIEW * box.w * box.h
+        return State.UNCERTAIN if state is State.TRACKING and (unbacked or gone or self.behind) else state
 
-
-def _resume(steps: Following, answer: Answer) -> Query | None:
-    try:
-        return steps.send(answer)
-    except StopIteration:
-        return None
+    def _note_if_tracked(self) -> None:
+        if self._state() is State.TRACKING:
+            self._last_tracked = self._box(), self.frame.size

@@ -1,36 +1,30 @@
-"""The public tracker."""
+"""The public tracker: the loop, with the network's answers taken at once so that a recording always gives the same."""
 
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ragtrack_core.errors import InferenceError, InputError
+from ragtrack_core.errors import InputError
 from ragtrack_core.language.request import checked_text
+from ragtrack_core.model.config import ModelConfig
 from ragtrack_core.result import Box, Result
 from ragtrack_core.runtime.engine import Engine
 from ragtrack_core.runtime.loading import load_engine
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.rig import Image, Rig
-from ragtrack_core.tracking.paper import PaperTarget
-from ragtrack_core.tracking.robust import RobustTarget
-from ragtrack_core.tracking.target import Target, advance
+from ragtrack_core.tracking.loop import Answerer, Loop, check_room
+from ragtrack_core.tracking.paper import Paper
+from ragtrack_core.tracking.policy import Policy
+from ragtrack_core.tracking.robust import Robust
+from ragtrack_core.tracking.target import Target
 
 if TYPE_CHECKING:
     from ragtrack_core.language.grounder import Grounder
 
-logger = logging.getLogger(__name__)
-MAX_TARGETS = 16
-POLICIES: dict[str, type[Target]] = {"robust": RobustTarget, "paper": PaperTarget}
-_FAILURES_BEFORE_RELOAD = 3
-
-
-def check_room(targets: int) -> None:
-    if targets >= MAX_TARGETS:
-        raise InputError(f"at most {MAX_TARGETS} targets can be followed at once; remove one first")
+POLICIES: dict[str, Callable[[ModelConfig, Frame, Box], Policy]] = {"robust": Robust, "paper": Paper}
 
 
 class Tracker:
@@ -39,15 +33,11 @@ class Tracker:
     ) -> None:
         if policy not in POLICIES:
             raise InputError(f"the policy is robust or paper, not {policy!r}")
-        self.engine, self.policy = engine, policy
+        self.policy, self.create_policy = policy, POLICIES[policy]
         self.rig = Rig(registration, screened=policy != "paper")
-        self.frame: Frame | None = None
-        """The newest frame, as the network saw it."""
-        self.targets: dict[str, Target] = {}
+        self.loop, self.answerer = Loop(), Answerer(engine)
         self._grounder = grounder
         self._ids = count(1)
-        self._failures = 0
-        self._fallbacks: list[partial[Engine]] = []
 
     @classmethod
     def load(
@@ -60,12 +50,14 @@ class Tracker:
         calibration: str | Path | None = None,
         grounder: str = "auto",
         ablation: dict[str, Any] | None = None,
+        threads: int | None = None,
     ) -> "Tracker":
         """`model` is `small`, `base`, a weights file, the authors' checkpoint or an exported ONNX file."""
         registration = Registration.load(calibration) if calibration else None
-        tracker = cls(load_engine(model, device, precision, ablation), policy, registration, grounder)
+        tracker = cls(load_engine(model, device, precision, ablation, threads), policy, registration, grounder)
         # An overflow is cured by float32, and a broken GPU only by leaving it.
-        tracker._fallbacks = [partial(load_engine, model, where, "float32", ablation) for where in (device, "cpu")]
+        fallbacks = [partial(load_engine, model, where, "float32", ablation) for where in (device, "cpu")]
+        tracker.answerer = Answerer(tracker.engine, fallbacks)
         return tracker
 
     def sibling(self) -> "Tracker":
@@ -73,9 +65,18 @@ class Tracker:
         return Tracker(self.engine, self.policy, self.rig.registration, self._grounder)
 
     @property
+    def engine(self) -> Engine:
+        return self.answerer.engine
+
+    @property
+    def frame(self) -> Frame | None:
+        """The newest frame, as the network saw it."""
+        return self.loop.frame
+
+    @property
     def results(self) -> list[Result]:
         """Every target's newest result, oldest target first."""
-        return [target.result for target in self.targets.values()]
+        return self.loop.results
 
     @property
     def grounder(self) -> "Grounder":
@@ -89,36 +90,33 @@ class Tracker:
         """Follow this target instead of the present ones, which go on if the request is refused."""
         rig = Rig(self.rig.registration, screened=self.policy != "paper")
         frame = rig.frame(rgb, thermal)
-        target = self.create(frame, *self.resolve(frame, box, text))
-        self.rig, self.frame, self.targets = rig, frame, {target.result.id: target}
+        target, loop = self._started(frame, box, text), Loop()
+        loop.advance(frame)
+        loop.targets[target.id] = target
+        self.rig, self.loop = rig, loop
         return target.result
 
     def add(
         self, rgb: Image, thermal: Image = None, box: Iterable[float] | None = None, text: str | None = None
     ) -> Result:
         """Follow this target as well as the present ones."""
-        if not self.targets:
+        if not self.loop.targets:
             return self.start(rgb, thermal, box, text)
-        check_room(len(self.targets))
-        frame = self.rig.fork().frame(rgb, thermal)
-        target = self.create(frame, *self.resolve(frame, box, text))
-        self.targets[target.result.id] = target
-        self.engine.prepare_batch(len(self.targets))
+        check_room(len(self.loop.targets))
+        target = self._started(self.rig.aside(rgb, thermal), box, text)
+        self.loop.targets[target.id] = target
+        self.engine.prepare_batch(len(self.loop.targets))
         return target.result
 
     def remove(self, id: str) -> None:
-        if self.targets.pop(id, None) is None:
-            raise InputError(f"there is no target {id!r:.40}; the targets are {list(self.targets)}")
+        self.loop.remove(id)
 
     def clear(self) -> None:
-        self.targets = {}
+        self.loop.targets = {}
 
     def describe(self, description: str, id: str | None = None) -> bool:
         """Give a target (by default the first) a new description. Returns False if it is no longer followed."""
-        target = self.targets.get(next(iter(self.targets), "") if id is None else id)
-        if target is not None:
-            target.describe(target.with_words(checked_text(description)))
-        return target is not None
+        return self.loop.describe(next(iter(self.loop.targets), "") if id is None else id, checked_text(description))
 
     def update(self, rgb: Image, thermal: Image = None, time: float | None = None) -> Result:
         """Move every target to this frame and return the first one's result. `time` is in seconds."""
@@ -132,23 +130,10 @@ class Tracker:
         self, trackers: Sequence["Tracker"], inputs: Sequence[tuple[Image, Image, float | None]]
     ) -> None:
         """Move siblings to a frame each, in shared passes of the network."""
-        moves = []
         for tracker, (rgb, thermal, time) in zip(trackers, inputs, strict=True):
-            tracker.frame = tracker.rig.frame(rgb, thermal, time)
-            moves += [(target, tracker.frame) for target in tracker.targets.values()]
-        self.advance(moves)
-
-    def advance(self, moves: Sequence[tuple[Target, Frame]]) -> None:
-        """After an InferenceError the targets keep their boxes, and the next call starts from clean state."""
-        try:
-            advance(self.engine, moves)
-        except InferenceError:
-            self._failures += 1
-            self._recover()
-            for target, _ in moves:
-                target.references.reset()
-            raise
-        self._failures = 0
+            tracker.loop.advance(tracker.rig.frame(rgb, thermal, time))
+        targets = [target for tracker in trackers for target in tracker.loop.targets.values() if target.has_news()]
+        self._ask([target for target in targets if target.is_due() or not self.engine.has_light_pass])
 
     def resolve(self, frame: Frame, box: Iterable[float] | None, text: str | None) -> tuple[Box, str]:
         """A request's checked box and text. Without a box, the text is searched for; this needs no engine."""
@@ -160,12 +145,15 @@ class Tracker:
         return self.grounder.locate(frame, text) if box is None else Box.checked(box, frame.size), text
 
     def create(self, frame: Frame, box: Box, text: str) -> Target:
-        return POLICIES[self.policy](self.engine, frame, box, text, str(next(self._ids)))
+        """This needs no engine either."""
+        return Target(str(next(self._ids)), self.create_policy(self.engine.config, frame, box), frame, box, text)
 
-    def _recover(self) -> None:
-        while self._failures >= _FAILURES_BEFORE_RELOAD and self._fallbacks:
-            try:
-                self.engine, self._failures = self._fallbacks.pop(0)(), 0
-                logger.warning("after repeated failures, now running %s", self.engine.name)
-            except (InferenceError, RuntimeError) as error:
-                logger.warning("reloading the network failed: %s", error)
+    def _started(self, frame: Frame, box: Iterable[float] | None, text: str | None) -> Target:
+        target = self.create(frame, *self.resolve(frame, box, text))
+        self._ask([target])
+        return target
+
+    def _ask(self, targets: Sequence[Target]) -> None:
+        looks = [target.look() for target in targets]
+        for target, look, verdict in zip(targets, looks, self.answerer.answer(looks), strict=True):
+            target.accept(look, verdict)

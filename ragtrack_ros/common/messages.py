@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 from vision_msgs.msg import BoundingBox2D, Detection2D, ObjectHypothesisWithPose
 
 from ragtrack_core.result import Box, Result
@@ -19,6 +20,12 @@ def byte_array(data: Any) -> array.array:
     values = array.array("B")
     values.frombytes(memoryview(data).cast("B"))
     return values
+
+
+def header_message(stamp: int, frame_id: str) -> Header:
+    header = Header(frame_id=frame_id)
+    header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
+    return header
 
 
 def image_message(picture: np.ndarray, header: Any) -> Image:

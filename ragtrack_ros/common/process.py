@@ -1,5 +1,6 @@
 """Starting and ending a node's process."""
 
+import gc
 import logging
 import os
 import signal
@@ -16,6 +17,9 @@ from rclpy.signals import SignalHandlerOptions
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import RagtrackError
 from ragtrack_ros.tools.build_interfaces import source_folder
+
+_SWITCH_SECONDS = 0.0002
+"""A frame takes the interpreter lock dozens of times, and by default waits up to 5 ms for it each time."""
 
 
 class _RosLog(logging.Handler):
@@ -45,11 +49,17 @@ def on_passing_thread(function: Callable[..., Any], *arguments: Any) -> Future[A
     return future
 
 
+def spare_the_collector() -> None:
+    """A full collection walks every object of the libraries loaded so far, which takes several frames' time."""
+    gc.freeze()
+
+
 def start_ros() -> None:
     """Initialise rclpy with the shared-memory profile, unless the user has a profile of their own."""
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(source_folder() / "config" / "fastdds_shm.xml"))
     reuse_freed_memory()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # rclpy's own handlers would shut the context down under the tracking thread's feet.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

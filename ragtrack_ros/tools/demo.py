@@ -41,7 +41,10 @@ def _make_bag(path: Path) -> BagFootage:
     return BagFootage(bag, find_cameras(bag))
 
 
-def _show(client: Client, video: Path) -> None:
+def _show(client: Client, output: Path) -> None:
+    for model in hub.DEFAULTS:
+        model.folder()
+    footage, video = _make_bag(output / "demo_bag"), output / "demo.mp4"
     overlaps: list[float] = []
 
     def on_detection(message: Detection2D) -> None:
@@ -65,7 +68,7 @@ def _show(client: Client, video: Path) -> None:
         client.create_subscription(Image, "ragtrack/debug_image", lambda image: write(decode_message(image).pixels), 10)
         client.wait_for_nodes(describer=True)
         cameras: set[str] = set()
-        for message, _ in client.play():
+        for message, _ in client.play_bag(footage):
             if len(cameras) < 2:
                 cameras.add(message.topic)
                 if len(cameras) == 2:
@@ -81,13 +84,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("demo"))
     output = parser.parse_args().output
     isolate()
-
-    def create() -> Client:
-        for model in hub.DEFAULTS:
-            model.folder()
-        return Client(_make_bag(output / "demo_bag"))
-
-    process.run(create, lambda client: _show(client, output / "demo.mp4"))
+    process.run(Client, lambda client: _show(client, output))
 
 
 if __name__ == "__main__":

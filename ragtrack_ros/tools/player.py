@@ -1,4 +1,4 @@
-"""Plays a bag's cameras over DDS at the pace of their recording. It reads every bag that `ragtrack eval` reads."""
+"""Plays cameras over DDS at the pace of their recording: any bag or footage that `ragtrack eval` reads."""
 
 import argparse
 import time
@@ -9,42 +9,38 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from std_msgs.msg import Header
 
 from ragtrack_core.errors import RagtrackError
 from ragtrack_core.io.bag import Bag, Message
 from ragtrack_core.io.bag_footage import BagFootage, find_cameras
+from ragtrack_core.io.bag_writer import header, image_message
+from ragtrack_core.io.footage import Footage
 from ragtrack_core.io.message_types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from ragtrack_core.sensors.pairing import nanoseconds
 from ragtrack_core.sensors.topics import camera_info_topic
 from ragtrack_ros.common import process
-from ragtrack_ros.common.messages import byte_array
+from ragtrack_ros.common.messages import byte_array, header_message
 
+_PAUSE = 0.1
 _KINDS = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
 
 
 def _live(kind: Any, content: Any) -> Any:
-    header = Header(frame_id=content.header.frame_id)
-    header.stamp.sec, header.stamp.nanosec = int(content.header.stamp.sec), int(content.header.stamp.nanosec)
+    head = header_message(nanoseconds(content.header.stamp), content.header.frame_id)
     fields = {name.lower(): value for name, value in vars(content).items()}
     if kind is CameraInfo:
-        return kind(header=header, width=content.width, height=content.height, **{m: fields[m].tolist() for m in "kr"})
+        return kind(header=head, width=content.width, height=content.height, **{m: fields[m].tolist() for m in "kr"})
     plain = {name: fields[name] for name in kind.get_fields_and_field_types() if name not in ("header", "data")}
-    return kind(header=header, data=byte_array(content.data), **plain)
+    return kind(header=head, data=byte_array(content.data), **plain)
 
 
 class Player(Node):
     """Publishes on the tracker's default topics, whatever the bag calls them."""
 
-    def __init__(self, footage: BagFootage) -> None:
+    def __init__(self) -> None:
         super().__init__("ragtrack_player")
-        self.footage = footage
-        self._routes: dict[str, Any] = {}
-        types = footage.bag.types
-        for camera, topic in footage.topics.items():
-            name = f"{camera}/image_raw" + ("/compressed" if types[topic] == COMPRESSED_IMAGE else "")
-            self._routes[topic] = self.create_publisher(_KINDS[types[topic]], name, 30)
-            if types.get(info := camera_info_topic(topic)) == CAMERA_INFO and footage.registration():
-                self._routes[info] = self.create_publisher(CameraInfo, camera_info_topic(name), 10)
+        self._outlets: dict[str, Any] = {}
+        self._origin: float | None = None
 
     def wait_until(self, condition: Callable[[], object], what: str, timeout: float = 120) -> None:
         deadline = time.monotonic() + timeout
@@ -53,25 +49,56 @@ class Player(Node):
                 raise RagtrackError(f"waited {timeout:g} s for {what}")
             self.executor.spin_once(timeout_sec=0.02)
 
-    def wait_for_subscribers(self) -> None:
-        cameras = [self._routes[topic] for topic in self.footage.topics.values()]
-        self.wait_until(lambda: all(camera.get_subscription_count() for camera in cameras), "the tracker to subscribe")
-
-    def play(self, rate: float = 1.0) -> Iterator[tuple[Message, float]]:
+    def play_bag(self, footage: BagFootage, rate: float = 1.0) -> Iterator[tuple[Message, float]]:
         """Yields each message and when it was sent. Time that the caller takes is a pause, and is not made up."""
-        origin = None
-        for message in self.footage.bag.messages(self._routes):
-            publisher = self._routes[message.topic]
+        routes, types = {}, footage.bag.types
+        for camera, topic in footage.topics.items():
+            name = f"{camera}/image_raw" + ("/compressed" if types[topic] == COMPRESSED_IMAGE else "")
+            routes[topic] = self._outlet(_KINDS[types[topic]], name)
+            if types.get(info := camera_info_topic(topic)) == CAMERA_INFO and footage.registration():
+                routes[info] = self._outlet(CameraInfo, camera_info_topic(name))
+        self._begin([routes[topic] for topic in footage.topics.values()])
+        for message in footage.bag.messages(routes):
+            publisher = routes[message.topic]
             live = _live(publisher.msg_type, message.content)
-            offset = message.time / 1e9 / rate
-            if origin is None or time.monotonic() > origin + offset + 0.1:
-                origin = time.monotonic() - offset
-            while (remaining := origin + offset - time.monotonic()) > 0:
-                self.executor.spin_once(timeout_sec=remaining)
-            sent = time.monotonic()
-            publisher.publish(live)
-            self.executor.spin_once(timeout_sec=0)
-            yield message, sent
+            yield message, self._send(message.time / 1e9 / rate, [(publisher, live)])
+
+    def play_samples(self, footage: Footage | BagFootage, start: int, rate: float) -> Iterator[tuple[int, float]]:
+        """Yields each frame's stamp and when it was sent."""
+        outlets = {camera: self._outlet(Image, f"{camera}/image_raw") for camera in reversed(footage.cameras)}
+        self._begin(list(outlets.values()))
+        epoch, quiet = time.time_ns(), 0.4 / footage.rate / rate
+        for sample in footage.samples(start):
+            head = header(epoch + sample.stamp, sample.frame_id)
+            views = ((outlet, getattr(sample, camera)) for camera, outlet in outlets.items())
+            images = [(outlet, _live(Image, image_message(head, view))) for outlet, view in views if view]
+            sent = self._send(sample.time / rate, images)
+            yield epoch + sample.stamp, sent
+            # Decoding the next frame now would hold up this one's detection, and its time of receipt.
+            self._spin_until(sent + quiet)
+
+    def _outlet(self, kind: Any, topic: str) -> Any:
+        if topic not in self._outlets:
+            self._outlets[topic] = self.create_publisher(kind, topic, 30)
+        return self._outlets[topic]
+
+    def _begin(self, cameras: list[Any]) -> None:
+        self.wait_until(lambda: all(camera.get_subscription_count() for camera in cameras), "the tracker to subscribe")
+        self._origin = None
+
+    def _spin_until(self, moment: float) -> None:
+        while (remaining := moment - time.monotonic()) > 0:
+            self.executor.spin_once(timeout_sec=remaining)
+
+    def _send(self, offset: float, messages: list[tuple[Any, Any]]) -> float:
+        if self._origin is None or time.monotonic() > self._origin + offset + _PAUSE:
+            self._origin = time.monotonic() - offset
+        self._spin_until(self._origin + offset)
+        sent = time.monotonic()
+        for publisher, message in messages:
+            publisher.publish(message)
+        self.executor.spin_once(timeout_sec=0)
+        return sent
 
 
 def main() -> None:
@@ -81,17 +108,14 @@ def main() -> None:
     parser.add_argument("--thermal-topic")
     args = parser.parse_args(remove_ros_args()[1:])
 
-    def create() -> Player:
-        bag = Bag(args.bag)
-        return Player(BagFootage(bag, find_cameras(bag, args.rgb_topic, args.thermal_topic)))
-
     def loop(player: Player) -> None:
-        player.wait_for_subscribers()
+        bag = Bag(args.bag)
+        footage = BagFootage(bag, find_cameras(bag, args.rgb_topic, args.thermal_topic))
         while True:
-            for _ in player.play():
+            for _ in player.play_bag(footage):
                 pass
 
-    process.run(create, loop)
+    process.run(Player, loop)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class Camera:
     @property
     def rate(self) -> float:
         now = time.monotonic()
-        arrivals = [arrival for arrival, _ in self._recent if now - arrival < SILENCE]
+        arrivals = [arrival for arrival, _ in list(self._recent) if now - arrival < SILENCE]
         return (len(arrivals) - 1) / (now - arrivals[0]) if len(arrivals) > 1 else 0.0
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Camera:
         return [name for name in topics if self._node.count_publishers(name) and not name.endswith("/debug_image")]
 
     def _lost_share(self) -> float:
-        gaps = np.diff([stamp for _, stamp in self._recent])
+        gaps = np.diff([stamp for _, stamp in list(self._recent)])
         gaps = gaps[(gaps > 0) & (gaps < SILENCE * 1e9)]
         return float(1 - np.percentile(gaps, 10) / gaps.mean()) if len(gaps) > 5 else 0.0
 

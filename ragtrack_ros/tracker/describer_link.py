@@ -7,8 +7,8 @@ from typing import Any
 from ragtrack.msg import Description, Offer
 
 from ragtrack_core.language.views import surroundings
-from ragtrack_core.live.session import Update
-from ragtrack_ros.common.messages import DESCRIPTIONS, OFFERS, box_message, image_message
+from ragtrack_core.live.updates import Update
+from ragtrack_ros.common.messages import DESCRIPTIONS, OFFERS, box_message, header_message, image_message
 
 _SLOW_AFTER = 30.0
 
@@ -23,7 +23,7 @@ class DescriberLink:
         self._failure = ""
         node.create_subscription(Description, DESCRIPTIONS, self._on_answer, 10)
 
-    def offer(self, update: Update, words: Callable[[str], str], period: float) -> None:
+    def offer(self, update: Update, period: float) -> None:
         if not self._offers.get_subscription_count():
             self._unanswered_since = None
             return
@@ -32,8 +32,9 @@ class DescriberLink:
         for result in update.results:
             if result.renewed and now - self._offered_at[result.id] >= period:
                 pictures, box = surroundings(update.frame, result.box)
-                images = {camera: image_message(picture, update.pair.header) for camera, picture in pictures.items()}
-                self._offers.publish(Offer(id=result.id, words=words(result.id), box=box_message(box), **images))
+                header = header_message(update.pair.stamp, update.pair.frame_id)
+                images = {camera: image_message(picture, header) for camera, picture in pictures.items()}
+                self._offers.publish(Offer(id=result.id, words=update.words[result.id], box=box_message(box), **images))
                 self._offered_at[result.id] = now
                 self._unanswered_since = self._unanswered_since or now
 

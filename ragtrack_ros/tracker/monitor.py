@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 
-from ragtrack_core.live.session import Session, Update
-from ragtrack_core.sensors.rig import MISALIGNED
+from ragtrack_core.live.session import Session
+from ragtrack_core.live.updates import Update
+from ragtrack_core.sensors.alignment import MISALIGNED
 from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding
 from ragtrack_ros.tracker.camera import SILENCE, Camera
 
@@ -28,14 +29,11 @@ class Monitor:
     def record_error(self, source: str, cause: str) -> None:
         self._errors[source] = time.monotonic(), cause
 
-    def seconds_without_frames(self) -> float:
-        return time.monotonic() - self._frames[-1][0] if self._frames else float("inf")
-
     def findings(self) -> list[Finding]:
         now = time.monotonic()
         recent = [frame for frame in list(self._frames) if now - frame[0] < SILENCE]
         errors = {source: cause for source, (at, cause) in list(self._errors.items()) if now - at < SILENCE}
-        cameras = [self._camera(name, camera, errors.get(name)) for name, camera in self._cameras.items()]
+        cameras = [self._camera(name, camera, errors.get(name)) for name, camera in list(self._cameras.items())]
         return [
             self._tracker([latency for _, latency, _ in recent], errors.get("tracker")),
             *cameras,
@@ -43,15 +41,16 @@ class Monitor:
         ]
 
     def _tracker(self, latencies: list[float], error: str | None) -> Finding:
-        now, counts, results = time.monotonic(), Counter(dict(self._session.counts)), self._session.results()
-        rate = (counts["processed"] - self._counts["processed"]) / max(now - self._checked_at, 1e-3)
+        now, counts, results = time.monotonic(), Counter(dict(self._session.counts)), self._session.results
+        rates = {name: (counts[name] - self._counts[name]) / max(now - self._checked_at, 1e-3) for name in counts}
         self._counts, self._checked_at = counts, now
         median, p99 = np.percentile(latencies or [0], (50, 99))
         memory = psutil.Process().memory_info().rss / 2**20
         values: dict[str, object] = {
             "engine": self._session.tracker.engine.name,
             "targets": ", ".join(f"{result.id} {result.state}" for result in results),
-            "rate_hz": round(rate, 1),
+            "rate_hz": round(rates.get("processed", 0), 1),
+            "network_hz": round(rates.get("answers", 0), 1),
             "latency_median_ms": round(1000 * median, 1),
             "latency_p99_ms": round(1000 * p99, 1),
             "memory_mb": round(memory),
@@ -70,7 +69,7 @@ class Monitor:
         return Finding("tracker", None, values)
 
     def _camera(self, name: str, camera: Camera, error: str | None) -> Finding:
-        status, rate = self._session.tracker.rig.status[name], camera.rate
+        status, rate = self._session.rig.status[name], camera.rate
         problem = error or camera.problem()
         if not problem and rate and status in ("blank", "frozen", "misaligned"):
             problem = MISALIGNED if status == "misaligned" else f"{camera.topic} is {status}"
@@ -81,12 +80,14 @@ class Monitor:
         return Finding(name, problem, values, level, logged=bool(error) or problem is MISALIGNED)
 
     def _pairing(self, recent: list[tuple[float, float, float | None]]) -> Finding:
-        skews, offset = [skew for *_, skew in recent if skew is not None], self._session.pairer.offset
-        skew = float(np.median(np.abs(skews))) if skews else 0.0
-        problem, topics = None, " and ".join(camera.topic for camera in self._cameras.values())
-        if skew > self._settings.max_skew and all(camera.rate for camera in self._cameras.values()):
+        skews, pairer = [skew for *_, skew in recent if skew is not None], self._session.pairer
+        skew, cameras = float(np.median(np.abs(skews))) if skews else 0.0, list(self._cameras.values())
+        problem = None
+        if skew > self._settings.max_skew and all(camera.rate for camera in cameras):
             problem = (
-                f"the stamps of {topics} are {skew:.3f} s apart, "
-                f"above max_skew {self._settings.max_skew}, so RGB is used alone; check thermal_offset ({offset:.3f})"
+                f"the stamps of {' and '.join(camera.topic for camera in cameras)} are {skew:.3f} s apart, above "
+                f"max_skew {self._settings.max_skew}, so RGB is used alone; "
+                + pairer.explain_skew(skew, self._cameras["thermal"].rate)
             )
-        return Finding("pairing", problem, {"skew_ms": round(1000 * skew, 1), "offset_ms": round(1000 * offset, 1)})
+        values = {"skew_ms": skew, "offset_ms": pairer.offset, "thermal_delay_ms": pairer.thermal_delay}
+        return Finding("pairing", problem, {name: round(1000 * value, 1) for name, value in values.items()})

@@ -1,12 +1,13 @@
-"""The tracker's services. Their work runs on other threads, so that images keep flowing meanwhile."""
+"""The tracker's services. Calls reach the session in the order of their arrival, and are answered when it is done."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from ragtrack.srv import RemoveTarget, SetTarget
-from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.task import Future
+from rclpy.qos import QoSProfile
+from rclpy.service import Service
 from std_srvs.srv import Trigger
 
 from ragtrack_core.errors import RagtrackError
@@ -15,57 +16,72 @@ from ragtrack_core.live.session import Session
 from ragtrack_core.model.text import is_cut
 from ragtrack_core.sensors.pairing import nanoseconds
 from ragtrack_ros.common.messages import box_message
-from ragtrack_ros.common.process import on_passing_thread
 
-MAX_REQUESTS = 8
+MAX_WAITING = 1000
+"""Calls to one service that DDS holds; with rclpy's default of 10, the rest of a burst would vanish."""
+Pending = tuple[Future[Any], Callable[[Any], dict[str, Any]]]
+"""The session's reply, and how it becomes the response's fields."""
 
 
 class Services:
-    def __init__(self, node: Any, session: Callable[[], Session], on_change: Callable[[], None]) -> None:
-        self._node, self._session, self._on_change = node, session, on_change
-        self._in_progress = 0
-        group = ReentrantCallbackGroup()
+    """An executor takes one call from each service by turns, so a `clear_target` would overtake `set_target` calls
+    that came before it. And it shows a call's arrival time only to `send_response`. So the callback hands the request
+    straight on to that, which is replaced by a method that takes all waiting calls and sorts them."""
+
+    def __init__(self, node: Any, session: Callable[[], Session]) -> None:
+        self._session = session
+        # Sending can block until a new client has been discovered.
+        self._sender = ThreadPoolExecutor(1, "responses")
+        self._handlers: dict[Any, Callable[[Any], Pending]] = {}
         for kind, name, handler in (
             (SetTarget, "set_target", self._set_target),
-            (Trigger, "clear_target", self._clear_target),
             (RemoveTarget, "remove_target", self._remove_target),
+            (Trigger, "clear_target", self._clear_target),
         ):
-            node.create_service(kind, name, self._served(handler), callback_group=group)
+            qos = QoSProfile(depth=MAX_WAITING)
+            service = node.create_service(kind, name, lambda request, _: request, qos_profile=qos)
+            service.send_response = partial(self._serve_waiting, service)
+            self._handlers[service] = handler
 
-    def _served(self, handler: Callable[[Any, Any], str]) -> Callable[[Any, Any], Any]:
-        async def serve(request: Any, response: Any) -> Any:
-            if self._in_progress >= MAX_REQUESTS:
-                response.message = f"{MAX_REQUESTS} requests are in progress already"
-                return response
-            self._in_progress += 1
-            done = Future(executor=self._node.executor)
-            on_passing_thread(self._work, partial(handler, request, response), response, done)
-            await done
-            self._in_progress -= 1
-            self._on_change()
-            return response
+    def _serve_waiting(self, service: Any, request: Any, header: Any) -> None:
+        calls = [(service, request, header)]
+        while len(calls) < MAX_WAITING and (more := [call for call in map(_take, self._handlers) if call[2]]):
+            calls += more
+        for call in sorted(calls, key=lambda call: call[2].received_timestamp):
+            self._serve(*call)
 
-        return serve
+    def _serve(self, service: Any, request: Any, header: Any) -> None:
+        def respond(fields: Callable[[], dict[str, Any]]) -> None:
+            try:
+                response = service.srv_type.Response(success=True, **fields())
+            except Exception as error:  # The caller is owed an answer.
+                message = str(error) if isinstance(error, RagtrackError) else repr(error)
+                response = service.srv_type.Response(message=message)
+            Service.send_response(service, response, header)
 
-    def _work(self, handle: Callable[[], str], response: Any, done: Future) -> None:
         try:
-            response.message, response.success = handle(), True
-        except Exception as error:  # The caller is owed an answer, and the present track must go on.
-            response.message = str(error) if isinstance(error, RagtrackError) else repr(error)
-        done.set_result(None)
-        self._node.executor.wake()
+            reply, fields = self._handlers[service](request)
+        except RagtrackError as error:
+            reply, fields = Future(), dict
+            reply.set_exception(error)
+        reply.add_done_callback(lambda done: self._sender.submit(respond, lambda: fields(done.result())))
 
-    def _set_target(self, request: SetTarget.Request, response: SetTarget.Response) -> str:
+    def _set_target(self, request: SetTarget.Request) -> Pending:
+        def fields(result: Any) -> dict[str, Any]:
+            cut = "; the text is longer than CLIP's context, so its end was cut" if is_cut(result.text) else ""
+            return {"id": result.id, "box": box_message(result.box), "message": f"following target {result.id}{cut}"}
+
         box = box_of(request.box) if request.box.size_x or request.box.size_y else None
-        result = self._session().set_target(request.text, box, nanoseconds(request.stamp), request.add)
-        response.id, response.box = result.id, box_message(result.box)
-        cut = "; the text is longer than CLIP's context, so its end was cut" if is_cut(result.text) else ""
-        return f"following target {result.id}{cut}"
+        return self._session().set_target(request.text, box, nanoseconds(request.stamp), request.add), fields
 
-    def _clear_target(self, request: Trigger.Request, response: Trigger.Response) -> str:
-        self._session().clear()
-        return "no target is followed"
+    def _clear_target(self, request: Trigger.Request) -> Pending:
+        return self._session().clear(), lambda _: {"message": "no target is followed"}
 
-    def _remove_target(self, request: RemoveTarget.Request, response: RemoveTarget.Response) -> str:
-        self._session().remove(request.id)
-        return f"removed target {request.id}"
+    def _remove_target(self, request: RemoveTarget.Request) -> Pending:
+        return self._session().remove(request.id), lambda _: {"message": f"removed target {request.id}"}
+
+
+def _take(service: Any) -> tuple[Any, Any, Any]:
+    with service.handle:
+        request, header = service.handle.service_take_request(service.srv_type.Request)
+    return service, request, header

@@ -1,0 +1,135 @@
+"""Fits the verifier in rounds: track every case, cache each candidate's evidence, refit, and track again.
+
+A case is always tracked, and scored, by a verifier that was fitted without its video.
+"""
+
+import argparse
+import pickle
+import zlib
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import cases
+import numpy as np
+import runs
+import simulations
+import torch
+import torch.nn.functional as F
+
+from ragtrack_core.evaluation.metrics import FOUND_FROM, WRONG_BELOW
+from ragtrack_core.io.datasets import find_sequences
+from ragtrack_core.tracking.verifier import SHIPPED, Verifier
+
+FOLDS = 4
+HIDDEN, STEPS, DECAY = 12, 1200, 2e-4
+STRETCH_SECONDS = 12
+KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5}
+AGAINST = ("distance", "track_distance", "size_change", "unusual_size", "left", "track_outside", "neighbour_claim")
+EITHER_WAY = ("light", "small", "missed", "tracked", "held")
+"""All other evidence can only speak for a candidate. Holding it to that is what carries over to other videos."""
+FIRST_GUESS = {"relative_score": 4, "overlap": 3, "early_lead": 4, "colour_lead": 8, "track_distance": -0.5}
+
+
+def fold_of(video):
+    return zlib.crc32(video.encode()) % FOLDS
+
+
+def first_guess():
+    weights, bound = np.array(list(FIRST_GUESS.values()))[:, None], np.full(len(FIRST_GUESS), 9.0)
+    return Verifier(list(FIRST_GUESS), -bound, bound, weights / 20, np.array([-0.18]), np.array([20.0]), np.array(0.0))
+
+
+def round_cases(data, seed):
+    """Other stretches, rates and simulations in each round."""
+    random, chosen = np.random.default_rng(seed), []
+    for sequence in find_sequences(data / "occlusions"):
+        rate = cases.true_rate(sequence)
+        last = np.flatnonzero(sequence.truths[0, :, 2])[-1]
+        for start in range(random.integers(3 * rate), last - 2 * rate, STRETCH_SECONDS * rate)[:5]:
+            chosen.append(cases.stretch("occlusions", sequence, start, STRETCH_SECONDS))
+        starts = random.integers(0, max(1, last - 6 * rate), 3)
+        chosen.append(cases.stretch("30 Hz", sequence, starts[0], 4, 30, 30))
+        chosen.append(simulations.leaving(cases.stretch("", sequence, starts[1], 8), seed, random.random() < 0.5))
+        chosen.append(simulations.gap(cases.stretch("", sequence, starts[2], 6), [seed, len(chosen)]))
+    videos = cases.pack_videos(data)
+    chosen += [videos[index] for index in random.permutation(len(videos))[: len(videos) // 2]]
+    return chosen + cases.crowd(data, 25 * seed)[seed % 2 :: 2] + simulations.scenes(data, 30, seed)
+
+
+def table(outcomes):
+    """Names, evidence, targets, weights and folds. Long videos count for more, but not in proportion."""
+    rows = [(one, *sighting[:2]) for one in outcomes for sighting in one.sightings]
+    names, sizes = list(rows[0][1]), Counter(one.video for one, *_ in rows)
+    evidence = np.array([[row[name] for name in names] for _, row, _ in rows], np.float32)
+    targets = np.array([(iou - WRONG_BELOW) / (FOUND_FROM - WRONG_BELOW) for *_, iou in rows], np.float32).clip(0, 1)
+    weights = np.array(
+        [KIND_WEIGHTS.get(one.kind, 1) / max(1, sizes[one.video] / 3000) ** 0.5 for one, *_ in rows], np.float32
+    )
+    return names, evidence, targets, weights, np.array([fold_of(one.video) for one, *_ in rows])
+
+
+def fit(names, evidence, targets, weights):
+    torch.manual_seed(0)
+    low, high = np.percentile(evidence, (0.2, 99.8), 0).astype(np.float32)
+    values = evidence.clip(low, high)
+    mean, scale = values.mean(0), values.std(0) + 1e-3
+    x, y, w = (torch.from_numpy(array) for array in ((values - mean) / scale, targets, weights / weights.mean()))
+    signs = torch.tensor([[0.0 if name in EITHER_WAY else -1.0 if name in AGAINST else 1.0] for name in names])
+    hidden, output = 0.1 * torch.rand(len(names), HIDDEN) * signs, torch.full((HIDDEN,), 0.4)
+    parameters = [one.requires_grad_() for one in (hidden, torch.linspace(-1, 1, HIDDEN), output, torch.zeros(()))]
+    optimizer = torch.optim.Adam(parameters, 0.02)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
+    for _ in range(STEPS):
+        batch = torch.randint(len(x), (4096,))
+        logits = torch.tanh(x[batch] @ hidden + parameters[1]) @ output + parameters[3]
+        loss = F.binary_cross_entropy_with_logits(logits, y[batch], w[batch])
+        optimizer.zero_grad()
+        (loss + DECAY * (hidden.square().sum() + output.square().sum())).backward()
+        optimizer.step()
+        schedule.step()
+        with torch.no_grad():
+            hidden.masked_fill_(hidden * signs < 0, 0)
+            output.clamp_(min=0)
+    matrix, bias, output, output_bias = (one.detach().numpy() for one in parameters)
+    return Verifier(names, low, high, matrix / scale[:, None], bias - (mean / scale) @ matrix, output, output_bias)
+
+
+def fit_folds(outcomes):
+    """A verifier without each fold, and then one with all."""
+    names, evidence, targets, weights, folds = table(outcomes)
+
+    def without(fold):
+        torch.set_num_threads(1)
+        return fit(names, evidence[folds != fold], targets[folds != fold], weights[folds != fold])
+
+    return runs.in_parallel([partial(without, fold) for fold in range(FOLDS + 1)])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cache", type=Path, help="a folder for each round's evidence and the folds' verifiers")
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--output", type=Path, default=SHIPPED)
+    args = parser.parse_args()
+    args.cache.mkdir(parents=True, exist_ok=True)
+    verifiers, outcomes = [first_guess()] * FOLDS, []
+    for number in range(args.rounds):
+        path = args.cache / f"round{number}.pickle"
+        if not path.exists():
+            verifiers = fit_folds(outcomes) if outcomes else verifiers
+            chosen = round_cases(args.data, number)
+            jobs = [partial(runs.run, case, verifiers[fold_of(case.video)], give_up=True) for case in chosen]
+            path.write_bytes(pickle.dumps(runs.in_parallel(jobs)))
+        print(f"round {number}")
+        runs.report(latest := pickle.loads(path.read_bytes()))
+        outcomes += latest
+    *verifiers, whole = fit_folds(outcomes)
+    for fold, verifier in enumerate(verifiers):
+        verifier.save(args.cache / f"without{fold}.json")
+    whole.save(args.output)
+
+
+if __name__ == "__main__":
+    main()

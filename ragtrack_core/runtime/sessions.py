@@ -1,0 +1,35 @@
+"""ONNX Runtime sessions as functions of tensors."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Its official builds report to Microsoft unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+CPU = "CPUExecutionProvider"
+available_providers = onnxruntime.get_available_providers
+
+
+class OnnxFunction:
+    def __init__(self, model: bytes, providers: Sequence[Any] = (CPU,), threads: int = 0) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Its threads would otherwise go on spinning while the next frame needs the cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(model, options, providers=list(providers))
+        self._session._model_bytes = None  # A copy that it keeps only to switch providers.
+        self._session.disable_fallback()
+        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        self.provider: str = self._session.get_providers()[0]
+
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        try:
+            outputs = self._session.run(None, {n: t.numpy() for n, t in zip(self._inputs, inputs, strict=True)})
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise RuntimeError(str(error)) from error
+        return tuple(map(torch.from_numpy, outputs))

@@ -1,0 +1,89 @@
+"""Everything that speaks for or against a candidate, as numbers for the verifier."""
+
+import math
+from dataclasses import dataclass
+
+from ragtrack_core.result import Box
+from ragtrack_core.tracking.identity import Identity, Signature
+from ragtrack_core.tracking.motion import Prediction
+from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
+
+_SCORE_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Sighting:
+    box: Box
+    score: float
+    rival_score: float
+    """The best other peak's in the same crop."""
+    signature: Signature
+    light: bool
+    probability: float = 0.0
+
+
+def _size_change(box: Box, other: Box) -> float:
+    return abs(math.log(box.w / other.w)) + abs(math.log(box.h / other.h))
+
+
+class Knowledge:
+    """What has been learned about one target, against which sightings are weighed."""
+
+    def __init__(self, box: Box) -> None:
+        self.identity, self.neighbours = Identity(), Neighbours()
+        self.track = Tracklet(box, {})
+        self.usual_box = box
+        """As of the last view that entered memory."""
+        self.usual_score = 0.6
+        self.edge = ""
+        self.held = 0.0
+        """Seconds since the target was last found or started."""
+
+    def advance(self, seconds: float, prediction: Prediction) -> None:
+        self.track.advance(seconds, prediction.camera)
+        self.neighbours.advance(seconds, prediction.camera)
+
+    def rescale(self, x: float, y: float) -> None:
+        self.track = Tracklet(self.track.box.scaled(x, y), self.track.signature)
+        self.usual_box, self.neighbours = self.usual_box.scaled(x, y), Neighbours()
+
+    def accept(self, sighting: Sighting, seconds: float) -> None:
+        self.track.see(sighting.box, sighting.signature)
+        self.identity.follow(sighting.signature)
+        self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
+        self.held, self.edge = self.held + seconds, ""
+
+    def evidence(self, sighting: Sighting, prediction: Prediction, missed: float) -> dict[str, float]:
+        """`missed` is for how many seconds the target has been looked for in vain."""
+        box, expected, track = sighting.box, prediction.box, self.track
+        recent, view = math.exp(-missed / 0.5), Box(0, 0, *prediction.frame.size)
+        sides = math.dist(box.centre, expected.centre) / expected.side
+        neighbour = self.neighbours.at(box)
+        claim = 0.0
+        if neighbour:
+            claim = math.exp(-(neighbour.distance(box) ** 2) - neighbour.unseen / 2) * min(neighbour.sightings / 3, 1)
+        return {
+            "score": math.log(sighting.score),
+            "relative_score": min(sighting.score / self.usual_score, 1.3),
+            "score_lead": sighting.score / (sighting.score + sighting.rival_score),
+            "light": sighting.light,
+            "overlap": box.iou(expected) * recent,
+            "overlap_by_flow": box.iou(expected) * prediction.flow_quality * (not missed),
+            "distance": math.log1p(sides / (0.3 + min(prediction.spread, 3))) * recent,
+            "track_distance": math.log1p(track.distance(box)),
+            "nearness": math.exp(-math.dist(box.centre, track.box.centre) / track.box.side / 2),
+            "size_change": _size_change(box, track.box) * recent,
+            "unusual_size": _size_change(box, self.usual_box),
+            "in_view": box.overlap(view) / (box.w * box.h),
+            "small": max(0, math.log(24 / box.side)),
+            "missed": math.log1p(missed / 0.2),
+            "tracked": not missed,
+            "held": math.log1p(min(self.held, 5)) * (not missed),
+            "left": bool(self.edge),
+            "track_outside": 1 - track.box.overlap(view) / (track.box.w * track.box.h),
+            "neighbour_claim": claim,
+            "neighbour_lead": claim * self.identity.lead_over(sighting.signature, neighbour.signature)
+            if neighbour
+            else 0.0,
+            **self.identity.compare(sighting.signature),
+        }

@@ -1,0 +1,129 @@
+"""Optical flow from one frame to the next: of a target, and of the whole picture. Points are complex numbers."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame, Size, grey
+from ragtrack_core.tracking.crops import square
+
+_PATCH = 96
+_PATCH_SIDES = 3.0
+_SCENE_SIDE = 160
+_LEAST_POINTS = 5
+_RETURN_ERROR = 1.0
+"""Pixels by which a point, followed there and back, may miss its start."""
+_LARGEST_ZOOM = 1.1
+
+
+def _lattice(columns: int, rows: int, extent: float) -> np.ndarray:
+    across, down = (np.linspace(-extent / 2, extent / 2, count) for count in (columns, rows))
+    return np.stack(np.meshgrid(across, down), -1).reshape(-1, 2).astype(np.float32)
+
+
+_ON_TARGET, _ON_SCENE = _lattice(5, 5, 0.75), _lattice(7, 5, 0.85) + np.float32(0.5)
+
+
+class Shift(NamedTuple):
+    """How the scene moved in the image: a point z goes to turn * z + offset."""
+
+    turn: complex = 1
+    offset: complex = 0
+
+    def of(self, point: complex) -> complex:
+        return self.turn * point + self.offset
+
+    def then(self, later: "Shift") -> "Shift":
+        return Shift(later.turn * self.turn, later.of(self.offset))
+
+
+class Moment(NamedTuple):
+    frame: Frame
+    camera: Shift = Shift()
+    """Since the frame before."""
+
+
+class Flow(NamedTuple):
+    step: complex
+    zoom: float
+    quality: float
+    """The share of the points that could be followed."""
+
+
+def _followed(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points that come back to where they started, in both images."""
+
+    def moved(source: np.ndarray, target: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        criteria = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03
+        end, found, _ = cv2.calcOpticalFlowPyrLK(
+            source, target, start, start.copy(), winSize=(9, 9), maxLevel=3, criteria=criteria
+        )
+        return end, found.ravel() > 0
+
+    there, found = moved(before, after, points)
+    back, returned = moved(after, before, there)
+    good = found & returned & (np.hypot(*(back - points).T) < _RETURN_ERROR)
+    return points[good], there[good]
+
+
+def _middle(values: np.ndarray) -> float:
+    """The median, at a tenth of what numpy's costs for so few."""
+    return sorted(values.tolist())[len(values) // 2]
+
+
+def _grey(frame: Frame, camera: str, region: Box, size: Size) -> np.ndarray:
+    return grey(frame.views[camera].crop(region, size))
+
+
+class Patch:
+    """A small grey copy of a box's surroundings, to be found again in the next frame."""
+
+    def __init__(self, frame: Frame, box: Box) -> None:
+        self._region = square(box.centre, max(_PATCH_SIDES * box.side, 1.3 * max(box.w, box.h)))
+        self._scale = _PATCH / self._region.w
+        self._points = (_ON_TARGET * (box.w * self._scale, box.h * self._scale) + (_PATCH - 1) / 2).astype(np.float32)
+        self._pixels = {camera: _grey(frame, camera, self._region, (_PATCH, _PATCH)) for camera in frame.seeing(box)}
+
+    def flow(self, frame: Frame, guess: complex) -> Flow | None:
+        """By RGB, or by thermal where RGB shows too little to follow."""
+        region = self._region._replace(x=self._region.x + guess.real, y=self._region.y + guess.imag)
+        before = after = np.empty((0, 2), np.float32)
+        for camera, pixels in self._pixels.items():
+            if camera in frame.views and 2 * len(before) < len(self._points):
+                points = _followed(pixels, _grey(frame, camera, region, (_PATCH, _PATCH)), self._points)
+                before, after = max((before, after), points, key=lambda pair: len(pair[0]))
+        if len(before) < _LEAST_POINTS:
+            return None
+        start, end = ((points - (_PATCH - 1) / 2).view(np.complex64).ravel() for points in (before, after))
+        half = len(start) // 2
+        zoom = _middle(np.abs(end[half:] - end[:-half]) / np.maximum(np.abs(start[half:] - start[:-half]), 1e-3))
+        zoom = min(max(zoom, 1 / _LARGEST_ZOOM), _LARGEST_ZOOM)
+        steps = end - zoom * start
+        step = complex(_middle(steps.real), _middle(steps.imag)) / self._scale
+        return Flow(guess + step, zoom, len(before) / len(self._points))
+
+
+class CameraFlow:
+    def __init__(self) -> None:
+        self._previous: dict[tuple[str, Size], np.ndarray] = {}
+
+    def moment(self, frame: Frame) -> Moment:
+        """The frame with the scene's shift, which counts as none where the picture has too little texture."""
+        width, height = size = frame.reduced_size(_SCENE_SIDE)
+        previous, self._previous = self._previous, {}
+        points = (_ON_SCENE * size).astype(np.float32)
+        for camera in frame.views if min(size) >= 16 else ():
+            fine = _grey(frame, camera, Box(0, 0, *frame.size), (2 * width, 2 * height))
+            key, picture = (camera, frame.size), cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
+            self._previous[key] = picture
+            if key not in previous:
+                break
+            before, after = _followed(previous[key], picture, points)
+            if len(before) >= 2 * _LEAST_POINTS:
+                matrix, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=0.7, maxIters=60)
+                if matrix is not None and agree.sum() >= 2 * _LEAST_POINTS:
+                    turn, offset = complex(*matrix[:, 0]), complex(*matrix[:, 2]) * frame.size[0] / width
+                    return Moment(frame, Shift(turn, offset) if abs(turn - 1) < 0.3 else Shift())
+        return Moment(frame)

@@ -1,0 +1,82 @@
+"""The one loop: motion on every frame, and the network whenever its caller has time for it."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+
+from ragtrack_core.errors import InferenceError, InputError
+from ragtrack_core.result import Result
+from ragtrack_core.runtime.engine import Engine
+from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.flow import CameraFlow, Moment
+from ragtrack_core.tracking.policy import Look, Verdict, answer
+from ragtrack_core.tracking.target import Target
+
+logger = logging.getLogger(__name__)
+MAX_TARGETS = 16
+_FAILURES_BEFORE_RELOAD = 3
+
+
+def check_room(targets: int) -> None:
+    if targets >= MAX_TARGETS:
+        raise InputError(f"at most {MAX_TARGETS} targets can be followed at once; remove one first")
+
+
+class Loop:
+    """The fast half, which belongs to one thread."""
+
+    def __init__(self) -> None:
+        self.targets: dict[str, Target] = {}
+        self.frame: Frame | None = None
+        self._camera = CameraFlow()
+
+    @property
+    def results(self) -> list[Result]:
+        return [target.result for target in self.targets.values()]
+
+    def advance(self, frame: Frame) -> Moment:
+        """Move every target to this frame, except those that are still catching up."""
+        self.frame, moment = frame, self._camera.moment(frame)
+        for target in self.targets.values():
+            if not target.behind:
+                target.advance(moment)
+        return moment
+
+    def remove(self, id: str) -> None:
+        if self.targets.pop(id, None) is None:
+            raise InputError(f"there is no target {id!r:.40}; the targets are {list(self.targets)}")
+
+    def describe(self, id: str, description: str) -> bool:
+        if target := self.targets.get(id):
+            target.text = target.with_words(description)
+        return target is not None
+
+
+class Answerer:
+    """The slow half: an engine that answers looks, and is replaced by the next fallback if it keeps failing."""
+
+    def __init__(self, engine: Engine, fallbacks: Iterable[Callable[[], Engine]] = ()) -> None:
+        self.engine = engine
+        self._fallbacks = list(fallbacks)
+        self._failures = 0
+
+    def answer(self, looks: Sequence[Look]) -> list[Verdict]:
+        """After an InferenceError the targets go on by motion, and the next call starts from clean state."""
+        try:
+            verdicts = answer(self.engine, looks)
+        except InferenceError:
+            self._failures += 1
+            self._recover()
+            for look in looks:
+                look.policy.references.reset()
+            raise
+        if looks:
+            self._failures = 0
+        return verdicts
+
+    def _recover(self) -> None:
+        while self._failures >= _FAILURES_BEFORE_RELOAD and self._fallbacks:
+            try:
+                self.engine, self._failures = self._fallbacks.pop(0)(), 0
+                logger.warning("after repeated failures, now running %s", self.engine.name)
+            except (InferenceError, RuntimeError) as error:
+                logger.warning("reloading the network failed: %s", error)

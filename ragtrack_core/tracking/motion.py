@@ -1,0 +1,124 @@
+"""Where a target is on every frame, and carrying an answer about an earlier frame up to the newest."""
+
+import math
+from typing import NamedTuple
+
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.filter import Estimate, Odometry
+from ragtrack_core.tracking.flow import Moment, Patch, Shift
+
+_VELOCITY_SECONDS = 0.05
+_COASTING_SECONDS = 0.5
+_SAME_PLACE = 0.5
+"""Below this IoU between an answer and its prediction, the flow since then was of something else."""
+_MOST_FRAMES_REDONE = 20
+_SIZE_LIMITS = 2.0, 2.0
+"""The least size in pixels, and the largest in images."""
+
+
+class Prediction(NamedTuple):
+    """What motion alone says about a frame. All but the first three are since the previous prediction."""
+
+    frame: Frame
+    box: Box
+    spread: float
+    """The centre's standard deviation, in sides of the box."""
+    camera: Shift
+    flow_quality: float
+    frames: int
+    resized: bool
+
+
+class Motion:
+    def __init__(self, frame: Frame, box: Box) -> None:
+        self.frame, self.estimate = frame, Estimate.at(box)
+        self.following = True
+        """Off while the target is hidden, when flow would follow whatever hides it."""
+        self.flow_quality = 1.0
+        """The lowest since the last prediction."""
+        self.blind_seconds = 0.0
+        """For how long flow has failed since the last answer."""
+        self._own_velocity = self._camera_velocity = 0j
+        self._patch: Patch | None = Patch(frame, box)
+        self._camera, self._frames = Shift(), 0
+        self._predicted = frame, self.estimate
+        self._awaiting = False
+        self._steps: list[Odometry] = []
+        self._moments: list[Moment] = []
+
+    @property
+    def velocity(self) -> complex:
+        """In the image, in pixels a second."""
+        return self._own_velocity + self._camera_velocity + self.estimate.slip
+
+    def advance(self, moment: Moment) -> None:
+        frame = moment.frame
+        if frame.size != self.frame.size:
+            x, y = (new / old for new, old in zip(frame.size, self.frame.size, strict=True))
+            self.estimate, self._patch = Estimate.at(self.estimate.box.scaled(x, y)), None
+            self._own_velocity = 0j
+        self._camera, self._frames = self._camera.then(moment.camera), self._frames + 1
+        self._move(moment)
+
+    def predict(self) -> Prediction:
+        """For the newest frame, which the next `correct` then refers to."""
+        spread = math.sqrt(self.estimate.centre_variance)
+        since = self._camera, self.flow_quality, self._frames, self.frame.size != self._predicted[0].size
+        prediction, self._frames = Prediction(self.frame, self.estimate.box, spread, *since), 0
+        self._predicted, self._camera, self.flow_quality = (self.frame, self.estimate), Shift(), 1.0
+        self._awaiting, self._steps, self._moments = True, [], []
+        return prediction
+
+    def correct(self, box: Box, score: float | None) -> None:
+        """Take the network's box for the predicted frame; without a score, exactly as it is."""
+        (frame, predicted), self._awaiting = self._predicted, False
+        if frame.size != self.frame.size:
+            return
+        was_following, self.following, self.blind_seconds = self.following, True, 0.0
+        self.estimate = Estimate.at(box) if score is None else predicted.corrected(box, score)
+        if score is None:
+            self._own_velocity *= was_following
+        elsewhere = not was_following or predicted.box.iou(box) < _SAME_PLACE
+        if elsewhere and 0 < len(self._moments) == len(self._steps):
+            self.frame, self._patch = frame, Patch(frame, self.estimate.box)
+            for moment in self._moments:
+                self._move(moment)
+        else:
+            for odometry in self._steps:
+                self.estimate = self.estimate.moved(odometry)
+            self._settle()
+        self._moments = []
+
+    def coast(self) -> None:
+        """The network saw nothing in the predicted frame."""
+        self.following, self._awaiting, self._moments = False, False, []
+
+    def _move(self, moment: Moment) -> None:
+        frame, camera = moment
+        seconds = max(frame.time - self.frame.time, 1e-3)
+        carried = camera.of(self.estimate.centre) - self.estimate.centre
+        kept = math.exp(-seconds / _COASTING_SECONDS)
+        guess = carried + self._own_velocity * _COASTING_SECONDS * (1 - kept)
+        flow = self._patch.flow(frame, guess) if self._patch and self.following else None
+        if flow:
+            odometry, share = Odometry(seconds, *flow), 1 - math.exp(-seconds / _VELOCITY_SECONDS)
+            self._own_velocity += share * ((flow.step - carried) / seconds - self._own_velocity)
+        else:
+            odometry = Odometry(seconds, guess, abs(camera.turn), 0.0)
+            self._own_velocity *= kept
+            self.blind_seconds += seconds
+        self.frame, self.estimate, self._camera_velocity = frame, self.estimate.moved(odometry), carried / seconds
+        self.flow_quality = min(self.flow_quality, odometry.quality)
+        if self._awaiting:
+            self._steps.append(odometry)
+            self._moments += [moment] * (len(self._moments) < _MOST_FRAMES_REDONE)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Keep the box near the image and of a sane size, however long it coasts, and remember how it looks."""
+        (width, height), (centre, w, h, *_), (least, most) = self.frame.size, self.estimate, _SIZE_LIMITS
+        w, h = min(max(w, least), most * width), min(max(h, least), most * height)
+        centre = complex(min(max(centre.real, -w), width + w), min(max(centre.imag, -h), height + h))
+        self.estimate = self.estimate._replace(centre=centre, w=w, h=h)
+        self._patch = Patch(self.frame, self.estimate.box) if self.following else None

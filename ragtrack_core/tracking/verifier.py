@@ -1,0 +1,45 @@
+"""The probability that a candidate is the target: a small network that `fitting/verifier.py` fits."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ragtrack_core.errors import WeightsError
+from ragtrack_core.files import write_text
+
+FORMAT, VERSION = "ragtrack-verifier", 1
+SHIPPED = Path(__file__).with_name("verifier.json")
+_ARRAYS = ("low", "high", "hidden", "hidden_bias", "output", "output_bias")
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    names: list[str]
+    low: np.ndarray
+    high: np.ndarray
+    """Evidence is held within the range that the fitting saw."""
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    output: np.ndarray
+    output_bias: np.ndarray
+
+    def probabilities(self, evidence: Sequence[Mapping[str, float]]) -> list[float]:
+        values = np.array([[one[name] for name in self.names] for one in evidence]).clip(self.low, self.high)
+        logits = np.tanh(values @ self.hidden + self.hidden_bias) @ self.output + self.output_bias
+        return (1 / (1 + np.exp(-logits))).tolist()
+
+    def save(self, path: Path) -> None:
+        arrays = {name: getattr(self, name).astype(float).round(5).tolist() for name in _ARRAYS}
+        write_text(path, json.dumps({"format": FORMAT, "version": VERSION, "names": self.names, **arrays}) + "\n")
+
+
+@cache
+def load_verifier(path: Path = SHIPPED) -> Verifier:
+    fields = json.loads(path.read_bytes())
+    if (fields.get("format"), fields.get("version")) != (FORMAT, VERSION):
+        raise WeightsError(f"{path} is not a {FORMAT} file of version {VERSION}")
+    return Verifier(fields["names"], *(np.array(fields[name]) for name in _ARRAYS))
