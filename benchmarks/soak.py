@@ -1,49 +1,41 @@
-"""Many frames and retargets through the real node, with a tiny network, watching its memory."""
+"""Many frames and retargets through the real node with its default settings, watching its memory."""
 
 import argparse
-import sys
-from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
+from looped import LoopedScene
+from ragtrack.srv import SetTarget
 
-from ragtrack_core import Box
-from ragtrack_core.io import scene
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import box_message
+from ragtrack_ros.tools.children import child_node, isolate
+from ragtrack_ros.tools.client import Client
+
+FRAMES_A_TARGET = 100
 
 
-def memory_growth(robot, pid, frames, retargets):
-    """From a tenth of the way in to the end, as a share."""
-    clip = [(s.rgb.pixels, s.thermal.pixels, Box(*box)) for s, box in islice(scene.samples((160, 128)), 50)]
-    memory = []
-    for index in range(frames):
-        robot.show(*clip[index % 50])
-        if index % (frames // retargets) == 0:
-            assert robot.set_target(clip[index % 50][2], text=f"ball number {index}").success
-            robot.heard.clear()
-        if index in (frames // 10, frames - 1):
-            memory.append(psutil.Process(pid).memory_info().rss)
-    return memory[1] / memory[0] - 1
+def soak(client, frames, speed):
+    footage, requests, memory = LoopedScene((160, 128), frames), client.create_client(SetTarget, "set_target"), []
+    with child_node("tracker_node", {}, log_level="error") as node:
+        client.wait_for_nodes(describer=False)
+        replies = []
+        for index, _ in enumerate(client.play_samples(footage, 0, speed)):
+            if index % FRAMES_A_TARGET == 10:
+                box = footage.box(index)
+                replies.append(requests.call_async(SetTarget.Request(box=box_message(box), text=f"ball {index}")))
+            if index in (frames // 10, frames - 1):
+                memory.append(psutil.Process(node.pid).memory_info().rss)
+    started = sum(reply.done() and reply.result().success for reply in replies)
+    print(f"{started} targets; from a tenth of the way in, memory grew by {memory[1] / memory[0] - 1:.2%}")
 
 
 def main():
-    sys.path.append(str(Path(__file__).parents[1] / "test"))
-    from robot import Robot
-    from support import save_tiny
-
-    from ragtrack_ros.tools.children import isolate
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=100_000)
-    parser.add_argument("--policy", default="robust")
+    parser.add_argument("--speed", type=float, default=10, help="times 30 Hz")
     args = parser.parse_args()
     isolate()
-    robot = Robot()
-    with TemporaryDirectory() as folder:
-        weights = save_tiny(Path(folder) / "tiny.safetensors")
-        with robot.running("tracker_node", model=str(weights), policy=args.policy) as node:
-            robot.connect()
-            print(f"memory grew by {memory_growth(robot, node.pid, args.frames, args.frames // 100):.2%}")
+    process.run(Client, lambda client: soak(client, args.frames, args.speed))
 
 
 if __name__ == "__main__":

@@ -1,78 +1,91 @@
-"""Through the real nodes: time to the first detection, what DDS and the node add to a step, and memory."""
+"""Through the real nodes at 30 Hz: from publishing both images to receiving their detection, and the times to start."""
 
 import argparse
-import sys
 import time
 from contextlib import ExitStack
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import psutil
+from looped import LoopedScene
+from ragtrack.msg import Targets
+from ragtrack.srv import SetTarget
+from vision_msgs.msg import Detection2D
 
-from ragtrack_core import Box
-from ragtrack_core.io import scene
+from ragtrack_core.io.scene import REQUEST
+from ragtrack_core.sensors.pairing import nanoseconds
+from ragtrack_ros.common import process
+from ragtrack_ros.common.messages import box_message
+from ragtrack_ros.tools.children import child_node, isolate
+from ragtrack_ros.tools.client import Client
+
+REQUEST_FRAME, SETTLED_FRAME = 5, 45
 
 
-def frames_at(size):
-    frames = [(s.rgb.pixels, s.thermal.pixels, Box(*box)) for s, box in islice(scene.samples(size), 20)]
-    return frames + frames[-2:0:-1]
+class Bench(Client):
+    def __init__(self):
+        super().__init__()
+        self.received, self.ages = {}, []
+        self.requests = self.create_client(SetTarget, "set_target")
+        self.create_subscription(Detection2D, "ragtrack/detection", self._on_detection, 100)
+        self.create_subscription(Targets, "ragtrack/targets", lambda message: self.ages.append(message.targets), 100)
+
+    def _on_detection(self, message):
+        self.received[nanoseconds(message.header.stamp)] = time.monotonic()
+
+    def play(self, footage, requests):
+        """Each frame's stamp and time of sending, and when the first request was answered. The cameras never pause."""
+        self.restart_tracker()
+        self.received.clear()
+        sent, replied = [], []
+        for frame in self.play_samples(footage, 0, 1):
+            sent.append(frame)
+            for request in requests if len(sent) == REQUEST_FRAME + 1 else ():
+                self.requests.call_async(request).add_done_callback(lambda _: replied.append(time.monotonic()))
+            if len(sent) == SETTLED_FRAME:
+                self.ages.clear()
+        self.drain(0.2)
+        return sent, replied[0]
 
 
-def play(robot, frames, count, rate):
-    """For each frame, milliseconds from publishing to the detections' arrival, and those of the step."""
-    from robot import image
-
-    totals, steps = [], []
-    for index in range(count):
-        robot.stamp += round(1e9 / rate)
-        messages = [image(pixels, robot.stamp) for pixels in frames[index % len(frames)][:2]]
-        heard, started = len(robot.heard["detections"]), time.perf_counter()
-        robot.cameras["thermal"].publish(messages[1])
-        robot.cameras["rgb"].publish(messages[0])
-        robot.until(lambda heard=heard: len(robot.heard["detections"]) > heard)
-        totals.append(1000 * (time.perf_counter() - started))
-        robot.until(robot.answered)
-        steps.append(robot.heard["status"][-1].step_ms)
-        time.sleep(max(0, started + 1 / rate - time.perf_counter()))
-    return np.array(totals), np.array(steps)
+def measure(bench, args):
+    with ExitStack() as nodes:
+        tracker = psutil.Process(nodes.enter_context(child_node("tracker_node", {}, log_level="error")).pid)
+        if args.describer:
+            nodes.enter_context(child_node("describer_node", {}, log_level="error"))
+        bench.wait_for_nodes(args.describer)
+        for size in args.sizes:
+            footage = LoopedScene(tuple(map(int, size.split("x"))), args.frames)
+            box = box_message(footage.box(REQUEST_FRAME))
+            for count in args.targets:
+                sent, _ = bench.play(footage, [SetTarget.Request(box=box, text="the ball", add=True)] * count)
+                times = [
+                    bench.received[stamp] - moment for stamp, moment in sent[SETTLED_FRAME:] if stamp in bench.received
+                ]
+                first = [stamp in bench.received for stamp, _ in sent].index(True) - REQUEST_FRAME
+                median, p99 = 1000 * np.percentile(times, (50, 99))
+                states = [target for targets in bench.ages for target in targets]
+                print(
+                    f"{size}, {count} target(s): {len(times)} of {len(sent) - SETTLED_FRAME} frames answered, median "
+                    f"{median:.1f} ms, p99 {p99:.1f}; {np.mean([one.state == 'tracking' for one in states]):.0%} "
+                    f"tracking on answers {1000 * np.mean([one.answer_age for one in states]):.0f} ms old; first "
+                    f"detection after {first} frame(s); {tracker.memory_info().rss >> 20} MB"
+                )
+        for _ in range(args.searches):
+            sent, replied = bench.play(LoopedScene((640, 512), 450), [SetTarget.Request(text=REQUEST)])
+            wait, search = min(bench.received.values()) - replied, replied - sent[REQUEST_FRAME][1]
+            print(f"first detection {wait:.2f} s after a search of {search:.1f} s")
 
 
 def main():
-    sys.path.append(str(Path(__file__).parents[1] / "test"))
-    from robot import Robot
-
-    from ragtrack_ros.tools.children import isolate
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--describer", action="store_true")
-    parser.add_argument("--frames", type=int, default=80)
-    parser.add_argument("--rate", type=float, default=10, help="frames a second")
-    parser.add_argument("--sizes", nargs="+", default=["640x512", "160x120", "1920x1080", "3840x2160"])
+    parser.add_argument("--frames", type=int, default=945)
+    parser.add_argument("--sizes", nargs="*", default=["640x512", "160x120", "1920x1080"])
+    parser.add_argument("--targets", nargs="+", type=int, default=[1])
+    parser.add_argument("--searches", type=int, default=0, help="starts from text; the first also loads the grounder")
     args = parser.parse_args()
     isolate()
-    robot, first = Robot(), frames_at((640, 512))
-    with ExitStack() as nodes:
-        launched = time.perf_counter()
-        tracker = nodes.enter_context(robot.running("tracker_node"))
-        if args.describer:
-            nodes.enter_context(robot.running("describer_node"))
-        robot.connect()
-        robot.show(*first[0])
-        robot.set_target(first[0][2])
-        robot.show(*first[1])
-        print(f"launch to first detection: {time.perf_counter() - launched:.1f} s")
-        robot.until(lambda: not args.describer or robot.diagnosis("model") == "ok")
-        for size in args.sizes:
-            frames = frames_at(tuple(map(int, size.split("x"))))
-            robot.show(*frames[0])
-            robot.set_target(frames[0][2], text="the ball")
-            totals, steps = play(robot, frames, args.frames, args.rate)
-            print(
-                f"{size}: step median {np.median(steps):.1f} ms, p99 {np.percentile(steps, 99):.1f}; "
-                f"the rest {np.median(totals - steps):.1f} ms; {psutil.Process(tracker.pid).memory_info().rss >> 20} MB"
-            )
-        print({pair.key: pair.value for pair in robot.health["describer"].values})
+    process.run(Bench, lambda bench: measure(bench, args))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ SCENE = 480, 320
 
 
 def _area(box, size, grow):
-    x, y, w, h = Box.around(*box.centre, box.w * grow, box.h * grow).clipped(size, 2)
+    x, y, w, h = box.grown(grow).clipped(size, 2)
     return slice(int(y), int(y + h + 1)), slice(int(x), int(x + w + 1))
 
 
@@ -68,6 +68,7 @@ def painted_out(image, box):
 
 def _gap(case, seed):
     random, begun, twin = np.random.default_rng(seed), None, None
+    has_twin = random.random() < 0.5
     gap, angle = random.uniform(0.7, 2.5), random.choice([0, np.pi]) + random.normal(0, 0.3)
     for shot in case.shots():
         image, (truth, *_) = shot.rgb.pixels, shot.truths
@@ -83,7 +84,8 @@ def _gap(case, seed):
         # The mirror image walks beside the target, and closes in while the target is hidden.
         reach = max(last.w, last.side) * (1.5 + 0.45 * np.cos(np.pi * seconds / (LEAD + gap / 2)))
         centre = last.centre[0] + reach * np.cos(angle), last.centre[1] + reach * np.sin(angle)
-        _paste(image, twin, centre, last.h * 1.15 / len(twin), 0)
+        if has_twin:
+            _paste(image, twin, centre, last.h * 1.15 / len(twin), 0)
         yield Shot(View(image, bgr=True), None, shot.time, (ABSENT if hidden else truth,), shot.scored)
 
 
@@ -118,12 +120,16 @@ def _wander(random, times, period):
 def _scene(tracks, backdrop, seed):
     random = np.random.default_rng(seed)
     rate, side, period = random.choice([10, 30]), np.exp(random.uniform(np.log(12), np.log(70))), random.uniform(3, 16)
-    times, room = np.arange(90 if rate == 30 else 60) / rate, min(2.5 * side, 130)
+    times, room = np.arange(90 if rate == 30 else 60) / rate, min(random.uniform(1, 2.5) * side, 130)
     ground = cv2.resize(backdrop.observations[0].load().rgb, (2 * SCENE[0], 2 * SCENE[1]))
     pan = [(extent / 2 + random.uniform(0, 60) * _wander(random, times, 8)).astype(int) for extent in SCENE]
     order, spin, grey = random.permutation(len(tracks)), random.choice([4, 10, 40]), random.random() < 0.2
     paths = [[_wander(random, times, length) for length in (period, period, 9, 4, 1.5)] for _ in tracks]
     sprites = [_sprite(track, side * np.exp(random.normal(0, 0.15))) for track in tracks]
+    if random.random() < 0.6:  # Strangers in the target's colours are the hard ones.
+        means = [cv2.mean(sprite, np.ascontiguousarray(sprite[..., 3])) for sprite in sprites]
+        for sprite, mean in zip(sprites, means, strict=True):
+            sprite[..., :3] = np.clip(sprite[..., :3] + 0.8 * np.subtract(means[0], mean)[:3], 0, 255)
     started = False
     for index, time in enumerate(times):
         left, top = pan[0][index], pan[1][index]

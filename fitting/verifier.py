@@ -19,16 +19,27 @@ import torch.nn.functional as F
 
 from ragtrack_core.evaluation.metrics import FOUND_FROM, WRONG_BELOW
 from ragtrack_core.io.datasets import find_sequences
-from ragtrack_core.tracking.verifier import SHIPPED, Verifier
+from ragtrack_core.tracking.verifier import SHIPPED, Verifier, load_verifier
 
 FOLDS = 4
 HIDDEN, STEPS, DECAY = 12, 1200, 2e-4
 STRETCH_SECONDS = 12
 KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5}
-AGAINST = ("distance", "track_distance", "size_change", "unusual_size", "left", "track_outside", "neighbour_claim")
+AGAINST = (
+    "distance",
+    "track_distance",
+    "size_change",
+    "unusual_size",
+    "left",
+    "track_outside",
+    "neighbour_claim",
+    "neighbour_nearer",
+    "scenery",
+    "scenery_lead",
+)
 EITHER_WAY = ("light", "small", "missed", "tracked", "held")
 """All other evidence can only speak for a candidate. Holding it to that is what carries over to other videos."""
-FIRST_GUESS = {"relative_score": 4, "overlap": 3, "early_lead": 4, "colour_lead": 8, "track_distance": -0.5}
+FIRST_GUESS = {"relative_score": 3, "overlap": 3, "early_first": 3, "early_lead": 5, "neighbour_claim": -2}
 
 
 def fold_of(video):
@@ -54,7 +65,7 @@ def round_cases(data, seed):
         chosen.append(simulations.gap(cases.stretch("", sequence, starts[2], 6), [seed, len(chosen)]))
     videos = cases.pack_videos(data)
     chosen += [videos[index] for index in random.permutation(len(videos))[: len(videos) // 2]]
-    return chosen + cases.crowd(data, 25 * seed)[seed % 2 :: 2] + simulations.scenes(data, 30, seed)
+    return chosen + cases.crowd(data, 25 * seed) + simulations.scenes(data, 24, seed)
 
 
 def table(outcomes):
@@ -114,7 +125,8 @@ def main():
     parser.add_argument("--output", type=Path, default=SHIPPED)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
-    verifiers, outcomes = [first_guess()] * FOLDS, []
+    paths, outcomes = [args.cache / f"without{fold}.json" for fold in range(FOLDS)], []
+    verifiers = [load_verifier(path) if path.exists() else first_guess() for path in paths]
     for number in range(args.rounds):
         path = args.cache / f"round{number}.pickle"
         if not path.exists():
@@ -126,8 +138,8 @@ def main():
         runs.report(latest := pickle.loads(path.read_bytes()))
         outcomes += latest
     *verifiers, whole = fit_folds(outcomes)
-    for fold, verifier in enumerate(verifiers):
-        verifier.save(args.cache / f"without{fold}.json")
+    for path, verifier in zip(paths, verifiers, strict=True):
+        verifier.save(path)
     whole.save(args.output)
 
 

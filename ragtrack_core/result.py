@@ -55,6 +55,9 @@ class Box(NamedTuple):
         shared = self.overlap(other)
         return shared / (self.w * self.h + other.w * other.h - shared) if shared else 0.0
 
+    def grown(self, factor: float) -> "Box":
+        return Box.around(*self.centre, self.w * factor, self.h * factor)
+
     def scaled(self, x: float, y: float) -> "Box":
         return Box(self.x * x, self.y * y, self.w * x, self.h * y)
 

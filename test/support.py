@@ -67,8 +67,8 @@ def mean_iou(results, frames):
     return float(np.mean([result.box.iou(frame[2]) for result, frame in zip(results, frames[1:], strict=True)]))
 
 
-def stamped(seconds, **fields):
-    return SimpleNamespace(header=header(round(seconds * 1e9), "camera"), **{"data": b"", **fields})
+def stamped(seconds, frame_id="camera", **fields):
+    return SimpleNamespace(header=header(round(seconds * 1e9), frame_id), **{"data": b"", "encoding": "", **fields})
 
 
 def raw_image(pixels, encoding, seconds=1.0, padding=0, big_endian=False):
@@ -76,3 +76,8 @@ def raw_image(pixels, encoding, seconds=1.0, padding=0, big_endian=False):
     rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=77)
     size = {"height": pixels.shape[0], "width": pixels.shape[1], "step": rows.shape[1]}
     return stamped(seconds, encoding=encoding, is_bigendian=int(big_endian), data=rows.tobytes(), **size)
+
+
+def needs_native(precision):
+    if precision in ("float16", "bfloat16") and torch.backends.cpu.get_cpu_capability() != "AVX512":
+        pytest.skip(f"this processor emulates {precision}, which takes minutes")

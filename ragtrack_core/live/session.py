@@ -204,7 +204,10 @@ class Session:
         self._arrived_at, self._silence_due = pair.arrival, started + BLIND_SECONDS
         self.results = self._loop.results
         self.counts["processed"] += 1
-        waiting: list[Request | Target] = [*self._requests.searching, *(one.target for one in self._catching_up.values())]
+        waiting: list[Request | Target] = [
+            *self._requests.searching,
+            *(one.target for one in self._catching_up.values()),
+        ]
         self._history.append(Kept(moment, pair.stamp), min((one.frame.time for one in waiting), default=math.inf))
         words = {id: target.words for id, target in self._loop.targets.items()}
         seconds = time.monotonic() - started

@@ -16,9 +16,11 @@ LONGEST_DELAY = 0.25
 _CANDIDATE_STEP = 0.01
 _WATCHED_SECONDS, _RESTING_SECONDS = 3.0, 3.0
 _VOTE_SECONDS = 0.4
-_LEAST_INTERVALS = 6
-_LEAST_MATCH, _LEAST_LEAD = 0.2, 0.8
-"""The best offset needs this correlation, and the present one and the typical one less than this share of it."""
+_LEAST_IMAGES = 10
+_CHANGE_SECONDS = 0.1
+_CLEAR_PEAK = 5.0
+"""By how many standard deviations of chance the best offset has to beat the typical one."""
+_NEARLY_AS_GOOD = 0.8
 
 
 class ArrivalDifference:
@@ -51,19 +53,22 @@ def _unit_changes(pictures: np.ndarray, before: np.ndarray, after: np.ndarray) -
 def motion_matches(
     rgb: list[tuple[float, np.ndarray]], thermal: list[tuple[float, np.ndarray]], offsets: np.ndarray
 ) -> np.ndarray | None:
-    """For each offset, how well the changes in the two cameras' stamped thumbnails agree."""
+    """For each offset, how well the changes in the two cameras' stamped thumbnails agree, in units of chance."""
     (times, pictures), (thermal_times, thermal_pictures) = (
         map(np.array, zip(*kept, strict=True)) for kept in (rgb, thermal)
     )
     covered = (thermal_times - offsets.max() >= times[0]) & (thermal_times - offsets.min() <= times[-1])
-    if len(used := np.flatnonzero(covered)) <= _LEAST_INTERVALS:
+    if len(used := np.flatnonzero(covered)) < _LEAST_IMAGES:
         return None
-    wanted, matches = _unit_changes(thermal_pictures, used[:-1], used[1:]), {}
+    apart = min(max(1, round(_CHANGE_SECONDS / np.diff(thermal_times).mean())), len(used) // 2)
+    wanted, matches = _unit_changes(thermal_pictures, used[:-apart], used[apart:]), {}
     choices = [np.abs(thermal_times[used, None] - offset - times).argmin(1) for offset in offsets]
     for nearest in choices:
         if nearest.tobytes() not in matches:
-            matches[nearest.tobytes()] = float((_unit_changes(pictures, nearest[:-1], nearest[1:]) * wanted).sum())
-    return np.array([matches[nearest.tobytes()] for nearest in choices])
+            matches[nearest.tobytes()] = float(
+                (_unit_changes(pictures, nearest[:-apart], nearest[apart:]) * wanted).sum()
+            )
+    return np.array([matches[nearest.tobytes()] for nearest in choices]) * np.sqrt(len(wanted) / apart)
 
 
 class OffsetEstimate:
@@ -108,9 +113,11 @@ class OffsetEstimate:
         offsets = present + np.arange(-LONGEST_DELAY - 0.05, LONGEST_DELAY + 0.05, _CANDIDATE_STEP)
         if (matches := motion_matches(self._kept["rgb"], self._kept["thermal"], offsets)) is None:
             return
-        best = matches.max()
-        if best < _LEAST_MATCH or np.median(matches) > _LEAST_LEAD * best:
+        matches -= np.median(matches)
+        if (best := matches.max()) < _CLEAR_PEAK:
             return
         # Whichever plain explanation fits about as well as the best is taken: the stamps first, then the arrivals.
-        plain = (one for one in (present, difference) if matches[np.abs(offsets - one).argmin()] >= _LEAST_LEAD * best)
+        plain = (
+            one for one in (present, difference) if matches[np.abs(offsets - one).argmin()] >= _NEARLY_AS_GOOD * best
+        )
         self._decided = difference, next(plain, float(offsets[matches == best].mean()))

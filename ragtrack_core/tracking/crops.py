@@ -46,6 +46,14 @@ def cut(frame: Frame, cameras: Collection[str], region: Box, size: int) -> Crops
     return crops
 
 
+def paint_out(crops: Crops, region: Box, box: Box) -> None:
+    """Cover a box of the frame, in crops of this region, with their mean colour."""
+    for crop in crops.values():
+        scale = len(crop) / region.w
+        x, y, w, h = map(round, box._replace(x=box.x - region.x, y=box.y - region.y).scaled(scale, scale))
+        cv2.rectangle(crop, (x, y), (x + w, y + h), cv2.mean(crop), cv2.FILLED)
+
+
 def paper_region(box: Box, factor: int) -> Box:
     return square(box.centre, math.ceil(box.side * factor))
 

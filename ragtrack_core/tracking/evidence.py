@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 
 from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
+from ragtrack_core.tracking.scenery import Scenery
 
 _SCORE_SECONDS = 1.0
 
@@ -30,28 +32,34 @@ class Knowledge:
     """What has been learned about one target, against which sightings are weighed."""
 
     def __init__(self, box: Box) -> None:
-        self.identity, self.neighbours = Identity(), Neighbours()
+        self.identity, self.neighbours, self.scenery = Identity(), Neighbours(), Scenery()
         self.track = Tracklet(box, {})
         self.usual_box = box
         """As of the last view that entered memory."""
         self.usual_score = 0.6
         self.edge = ""
-        self.held = 0.0
-        """Seconds since the target was last found or started."""
+        self.held = 1.0
+        """Seconds since the target was last found. The user's word counts as one."""
 
-    def advance(self, seconds: float, prediction: Prediction) -> None:
+    def advance(self, seconds: float, prediction: Prediction, in_view: bool) -> None:
+        self.scenery.advance(prediction.camera)
         self.track.advance(seconds, prediction.camera)
-        self.neighbours.advance(seconds, prediction.camera)
+        self.neighbours.advance(seconds, prediction, in_view)
 
     def rescale(self, x: float, y: float) -> None:
         self.track = Tracklet(self.track.box.scaled(x, y), self.track.signature)
-        self.usual_box, self.neighbours = self.usual_box.scaled(x, y), Neighbours()
+        self.usual_box, self.neighbours, self.scenery = self.usual_box.scaled(x, y), Neighbours(), Scenery()
 
     def accept(self, sighting: Sighting, seconds: float) -> None:
         self.track.see(sighting.box, sighting.signature)
-        self.identity.follow(sighting.signature)
+        self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
         self.held, self.edge = self.held + seconds, ""
+
+    def note_other(self, frame: Frame, other: Sighting, target: Box) -> None:
+        """Something that is in view together with the target."""
+        self.identity.learn_other(other.signature)
+        self.neighbours.see(frame, other.box, other.score, other.signature, target)
 
     def evidence(self, sighting: Sighting, prediction: Prediction, missed: float) -> dict[str, float]:
         """`missed` is for how many seconds the target has been looked for in vain."""
@@ -61,8 +69,12 @@ class Knowledge:
         neighbour = self.neighbours.at(box)
         claim = 0.0
         if neighbour:
-            claim = math.exp(-(neighbour.distance(box) ** 2) - neighbour.unseen / 2) * min(neighbour.sightings / 3, 1)
+            claim = math.exp(-(neighbour.distance(box) ** 2) - neighbour.unseen / 2) * min(2 * neighbour.score, 1)
+        likeness = self.identity.compare(sighting.signature)
+        unexplained = 1.01 - self.scenery.match(prediction.frame, box)
         return {
+            "scenery": -math.log(unexplained),
+            "scenery_lead": math.log((1.01 - min(likeness["patch_typical"], 1)) / unexplained),
             "score": math.log(sighting.score),
             "relative_score": min(sighting.score / self.usual_score, 1.3),
             "score_lead": sighting.score / (sighting.score + sighting.rival_score),
@@ -82,8 +94,9 @@ class Knowledge:
             "left": bool(self.edge),
             "track_outside": 1 - track.box.overlap(view) / (track.box.w * track.box.h),
             "neighbour_claim": claim,
+            "neighbour_nearer": claim * math.tanh(track.distance(box) - neighbour.distance(box)) if neighbour else 0.0,
             "neighbour_lead": claim * self.identity.lead_over(sighting.signature, neighbour.signature)
             if neighbour
             else 0.0,
-            **self.identity.compare(sighting.signature),
+            **likeness,
         }

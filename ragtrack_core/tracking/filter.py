@@ -9,18 +9,18 @@ from ragtrack_core.result import Box
 class Noise(NamedTuple):
     """Standard deviations in sides of the box, and rates in seconds. `fitting/motion.py` fits the defaults."""
 
-    flow: float = 0.1
+    flow: float = 0.2
     """Gathered in a second of following the flow, ..."""
-    speed: float = 0.2
+    speed: float = 0.4
     """... with this share of each step, ..."""
-    blind: float = 1.0
+    blind: float = 2.0
     """... or in a second without flow."""
-    slip: float = 1.0
+    slip: float = 0.5
     """Of the velocity that flow misses, as when its points cling to the background."""
-    slip_seconds: float = 0.4
-    size: float = 0.2
-    zoom_trust: float = 0.5
-    answer: float = 0.02
+    slip_seconds: float = 0.8
+    size: float = 0.4
+    zoom_trust: float = 0.7
+    answer: float = 0.04
     """Of a centre from the network at a score of 1, and of its size."""
     answer_size: float = 0.04
     surprise: float = 0.3

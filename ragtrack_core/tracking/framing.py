@@ -2,8 +2,8 @@
 
 from ragtrack_core.result import Box
 
-SHARE = 0.5
-"""Of the first frame's difference that holds for later ones."""
+SHARE = 0.7
+"""Of the first frame's difference that holds for later ones, from `fitting/motion.py`."""
 _LEAST_OVERLAP = 0.4
 
 

@@ -1,6 +1,6 @@
 """What a candidate looks like, and how that compares with a memory of the target and of everything beside it."""
 
-from collections import deque
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -12,12 +12,13 @@ from ragtrack_core.sensors.frame import Frame, View
 
 CUES = ("early", "late", "colour", "patch")
 """The network's tokens a quarter of the way in and at the end; then two cues that no weights can change."""
-_OWN_VIEWS, _OTHER_VIEWS = 16, 40
+_OWN_VIEWS, _OTHER_VIEWS = 16, 48
 _HALF_PATCH = 10
 _LEVELS = 16
 _SOFT_BINS = np.exp(-0.5 * ((np.arange(256)[:, None] + 0.5) * _LEVELS / 256 - 0.5 - np.arange(_LEVELS)) ** 2 / 0.5)
-_USUAL_RATE = 0.1
-"""The share of the newest view in the usual likeness."""
+_USUAL_SECONDS = 1.5
+_UNKNOWN_CAMERA = 0.1
+"""A view from another camera counts as this much less alike than usual."""
 
 
 class Seen(NamedTuple):
@@ -38,7 +39,7 @@ def _cover(low: float, high: float, cells: int) -> np.ndarray:
 
 
 def _pixel_cues(view: View, box: Box) -> tuple[np.ndarray, np.ndarray, float]:
-    pixels = view.crop(Box.around(*box.centre, 1.1 * box.w, 1.1 * box.h), (2 * _HALF_PATCH,) * 2)
+    pixels = view.crop(box.grown(1.1), (2 * _HALF_PATCH,) * 2)
     patch = cv2.resize(pixels, (_HALF_PATCH,) * 2, interpolation=cv2.INTER_AREA).astype(np.float32)
     patch -= patch.mean((0, 1))
     inner = pixels[2:-2, 4:-4].reshape(2, -1, 3).astype(np.int16)  # The upper and the lower half.
@@ -65,9 +66,10 @@ def _best(signature: Signature, others: Sequence[Signature]) -> np.ndarray:
 class Identity:
     def __init__(self) -> None:
         self._own: list[Signature] = []
-        self._others: deque[Signature] = deque(maxlen=_OTHER_VIEWS)
+        self._others: list[Signature] = []
         self._last: Signature = {}
-        self._usual = np.full(len(CUES), 0.8)
+        self._usual = np.full((2, len(CUES)), 0.8)
+        """The target's recent likeness to its first view, and to its views in general."""
         self._scales: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def signature(self, frame: Frame, cameras: Collection[str], tokens: np.ndarray, region: Box, box: Box) -> Signature:
@@ -91,26 +93,37 @@ class Identity:
         return signature
 
     def compare(self, signature: Signature) -> dict[str, float]:
-        """For each cue: likeness to the target's first, best and last view, and its lead over anything else."""
-        views = likeness(signature, [*self._own, self._last])
-        views = np.where(np.isnan(views), self._usual - 0.2, views)
-        best, other = views[:-1].max(0), np.nan_to_num(_best(signature, self._others))
-        rows = {"first": views[0], "best": best, "last": views[-1], "usual": best - self._usual, "lead": best - other}
+        """For each cue: likeness to the target's views, that against the usual, and the lead over anything else."""
+        first, typical, best, last = self._own_likeness(signature)
+        other = np.nan_to_num(_best(signature, self._others))
+        rows = {"first": first, "typical": typical, "last": last, "lead": best - other, "typical_lead": typical - other}
+        rows |= {"first_rise": first - self._usual[0], "typical_rise": typical - self._usual[1]}
         return {f"{cue}_{name}": one for name, row in rows.items() for cue, one in zip(CUES, row.tolist(), strict=True)}
 
     def lead_over(self, signature: Signature, other: Signature) -> float:
         """How much more this resembles the target than one other thing, over all cues."""
         return float(np.nan_to_num(_best(signature, self._own) - _best(signature, [other])).mean())
 
-    def follow(self, signature: Signature) -> None:
+    def follow(self, signature: Signature, seconds: float = 0) -> None:
+        self._usual += (1 - math.exp(-seconds / _USUAL_SECONDS)) * (self._own_likeness(signature)[:2] - self._usual)
         self._last = signature
 
-    def learn(self, signature: Signature, others: Sequence[Signature]) -> None:
-        """The first view stays. When memory is full, the new view replaces the one most like it."""
-        if self._own:
-            alike = np.nan_to_num(likeness(signature, self._own))
-            self._usual += _USUAL_RATE * (alike.max(0) - self._usual)
-            if len(self._own) == _OWN_VIEWS:
-                del self._own[1 + int(alike[1:].sum(1).argmax())]
-        self._own.append(signature)
-        self._others.extend(others)
+    def learn(self, signature: Signature) -> None:
+        _store(self._own, signature, _OWN_VIEWS)
+
+    def learn_other(self, signature: Signature) -> None:
+        _store(self._others, signature, _OTHER_VIEWS)
+
+    def _own_likeness(self, signature: Signature) -> np.ndarray:
+        """To the first view, the mean of the better half of the views, the best one, and the last look's."""
+        views = likeness(signature, [*self._own, self._last])
+        views = np.where(np.isnan(views), self._usual[1] - _UNKNOWN_CAMERA, views)
+        ranked = np.sort(views[:-1], 0)
+        return np.array([views[0], ranked[len(ranked) // 2 :].mean(0), ranked[-1], views[-1]])
+
+
+def _store(views: list[Signature], new: Signature, most: int) -> None:
+    """The first view stays. When memory is full, the new view replaces the one most like it."""
+    if len(views) == most:
+        del views[1 + int(np.nan_to_num(likeness(new, views[1:])).sum(1).argmax())]
+    views.append(new)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -75,7 +75,9 @@ class Search:
         self._turn += 1
         return expected if self._turn % 2 else next(self._tiles)
 
-    def matches(self, frame: Frame, templates: list[Template], expected: Box, count: int) -> list[Box]:
+    def matches(
+        self, frame: Frame, templates: list[Template], expected: Box, count: int, avoid: Sequence[Box] = ()
+    ) -> list[Box]:
         """The best places not tried lately; each turn takes another of the templates, and another scale."""
         template, zoom = templates[self._turn % len(templates)], _ZOOMS[self._turn // 2 % len(_ZOOMS)]
         aspect = math.sqrt(template.size[0] / template.size[1])
@@ -93,7 +95,7 @@ class Search:
             )
             match[slice(*rows), slice(*columns)] = -1
 
-        for box in self._tried:
+        for box in (*self._tried, *avoid):
             rule_out(box)
         places = []
         for _ in range(count):

@@ -1,7 +1,7 @@
 """The probability that a candidate is the target: a small network that `fitting/verifier.py` fits."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,10 +27,10 @@ class Verifier:
     output: np.ndarray
     output_bias: np.ndarray
 
-    def probabilities(self, evidence: Sequence[Mapping[str, float]]) -> list[float]:
-        values = np.array([[one[name] for name in self.names] for one in evidence]).clip(self.low, self.high)
-        logits = np.tanh(values @ self.hidden + self.hidden_bias) @ self.output + self.output_bias
-        return (1 / (1 + np.exp(-logits))).tolist()
+    def probability(self, evidence: Mapping[str, float]) -> float:
+        values = np.array([evidence[name] for name in self.names]).clip(self.low, self.high)
+        logit = np.tanh(values @ self.hidden + self.hidden_bias) @ self.output + self.output_bias
+        return float(1 / (1 + np.exp(-logit)))
 
     def save(self, path: Path) -> None:
         arrays = {name: getattr(self, name).astype(float).round(5).tolist() for name in _ARRAYS}

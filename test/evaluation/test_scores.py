@@ -74,11 +74,11 @@ def test_long_term_scores_reward_saying_lost():
     assert (f_score("lost"), f_score("tracking")) == (100, 80)
 
 
-def test_real_time_scoring_uses_only_what_had_arrived():
+def test_real_time_scoring_uses_only_what_came_before_the_next_frame():
     moments = np.arange(1, 6) * 10**8
     detections = [Detection(moments[i], moments[i] + 150 * 10**6, Box(i, 0, 9, 9), 1) for i in (1, 3)]
     known, own = (
         published_run("s", detections, Timeline(moments, moments), 0, Box(0, 0, 9, 9), flag) for flag in (True, False)
     )
-    assert [[box.x for box in run.boxes] for run in (known, own)] == [[0, 0, 0, 1, 1], [0, 1, 1, 3, 3]]
+    assert [[box.x for box in run.boxes] for run in (known, own)] == [[0, 0, 1, 1, 3], [0, 1, 1, 3, 3]]
     assert (known.dropped, known.milliseconds) == (2, [150, 150])

@@ -1,85 +1,179 @@
 import queue
 import threading
 import time
+from concurrent.futures import wait
 from types import SimpleNamespace
 
 import pytest
-from support import raw_image, stamped
+from support import clip, raw_image
 
-from ragtrack_core import InputError, Tracker
-from ragtrack_core.live import history
+from ragtrack_core import Box, InputError, TargetNotFound, Tracker
+from ragtrack_core.live import session as session_module
+from ragtrack_core.live.requests import MAX_SEARCHES
 from ragtrack_core.live.session import Session
-from ragtrack_core.sensors.pairing import Pair, Pairer
+from ragtrack_core.sensors.slow_work import at_once
+
+BLUE_BALL = Box.around(560, 280, 60, 60)
+
+
+class Live:
+    """A session with its listener. `show` lets the network finish, so that no result depends on the processor."""
+
+    def __init__(self, tracker):
+        self.updates, self.silences, self.faults = queue.Queue(), queue.Queue(), []
+        self.on_frame, self.on_silence = self.updates.put, self.silences.put
+        self.session, self.time = Session(tracker, self, at_once), 100.0
+
+    def on_change(self, results):
+        pass
+
+    def on_fault(self, *fault):
+        self.faults.append(fault)
+
+    def show(self, rgb, *_, settle=True, seconds=1 / 30):
+        self.time += seconds
+        self.session.add_image("rgb", raw_image(rgb, "rgb8", self.time))
+        results = self.updates.get(timeout=30).results
+        if settle:
+            self.settle()
+        return results
+
+    def settle(self):
+        deadline, session = time.monotonic() + 60, self.session
+        while True:
+            for _ in range(2):  # The second is served after the round of work that follows the first.
+                session.describe("", "").result()
+            if not (session._network_is_busy or session._catching_up):
+                return
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+
+    def start(self, *request, **options):
+        return self.session.set_target(*request, **options).result(60)
+
+    def ids(self):
+        return [result.id for result in self.session.results]
 
 
 @pytest.fixture
-def live(tracker, scene_frames):
-    updates = queue.Queue()
-    session = Session(tracker, Pairer(), updates.put, lambda *error: updates.put(error))
-
-    def show(index):
-        session.add_image("rgb", raw_image(scene_frames[index][0], "rgb8", 100 + index / 20))
-        return updates.get(timeout=30)
-
-    yield SimpleNamespace(session=session, show=show, updates=updates)
-    session.close()
+def live(tracker):
+    live = Live(tracker)
+    yield live
+    live.session.close()
+    assert not live.faults
 
 
-def test_a_target_starts_on_an_old_frame_and_catches_up(live, scene_frames):
-    for index in range(38):
-        live.show(index)
-    live.session.set_target("", scene_frames[0][2], stamp=100 * 10**9)
-    deadline = time.monotonic() + 30
-    while not live.session.results()[0].seen and time.monotonic() < deadline:
-        time.sleep(0.02)
-    (result,) = live.show(38).results
-    assert scene_frames[0][2].iou(scene_frames[38][2]) == 0 and result.box.iou(scene_frames[38][2]) > 0.7
-    with pytest.raises(InputError, match="no frame has stamp"):
-        live.session.set_target("", scene_frames[0][2], stamp=90 * 10**9)
-
-
-def test_tracking_goes_on_during_a_search_and_a_later_request_wins(live, scene_frames, monkeypatch):
-    searching, release, outcome = threading.Event(), threading.Event(), []
+@pytest.fixture
+def searches(monkeypatch, scene_frames):
+    """A grounder whose searches each wait for a permit."""
+    permits = threading.Semaphore(0)
 
     def locate(frame, text):
-        searching.set()
-        release.wait(30)
+        permits.acquire(timeout=30)
+        if "ball" not in text:
+            raise TargetNotFound(text)
         return scene_frames[0][2]
 
-    def ask():
-        with pytest.raises(InputError, match="later request") as refusal:
-            live.session.set_target("a ball", None)
-        outcome.append(refusal)
-
     monkeypatch.setattr(Tracker, "grounder", SimpleNamespace(locate=locate))
-    live.show(0)
-    first = live.session.set_target("", scene_frames[0][2])
-    (thread := threading.Thread(target=ask)).start()
-    searching.wait(30)
-    assert [(result.id, result.seen) for result in live.show(1).results] == [(first.id, True)]
-    live.session.clear()
-    release.set()
-    thread.join()
-    assert outcome and live.show(2).results == []
+    yield permits
+    permits.release(MAX_SEARCHES)
 
 
-def test_a_burst_is_dropped_down_to_the_newest(live, scene_frames):
-    live.show(0)
-    live.session.set_target("", scene_frames[0][2])
-    for message in [raw_image(rgb, "rgb8", 101 + i / 20) for i, (rgb, _, _) in enumerate(scene_frames[1:21])]:
-        live.session.add_image("rgb", message)
-    while live.updates.get(timeout=30).pair.rgb is not message:
+@pytest.fixture
+def network(live, monkeypatch):
+    """A gate that holds the network's answers back while it is cleared."""
+    gate, answer = threading.Event(), live.session.tracker.answerer.answer
+    gate.set()
+    monkeypatch.setattr(live.session.tracker.answerer, "answer", lambda looks: gate.wait(30) and answer(looks))
+    yield gate
+    gate.set()
+
+
+def test_frames_are_answered_while_the_network_is_busy_but_not_for_ever(live, network, scene_frames):
+    network.clear()
+    live.show(*scene_frames[0])
+    live.start("", scene_frames[0][2])
+    results = [live.show(*frame, settle=False)[0] for frame in scene_frames[1:36]]
+    assert all(
+        result.seen and result.box.iou(frame[2]) > 0.6
+        for result, frame in zip(results[:28], scene_frames[1:], strict=False)
+    )
+    assert [result.state for result in results[31:]] == ["uncertain"] * 4 and results[-1].answer_age > 1
+    network.set()
+    live.settle()
+    assert live.show(*scene_frames[36])[0].seen
+
+
+def test_a_late_answer_is_carried_up_to_the_live_frame(live, network):
+    frames, overlaps = clip("vot_tiger", 90), []
+    live.show(*frames[0])
+    live.start("", frames[0][2])
+    for index, frame in enumerate(frames[1:]):
+        network.clear()
+        overlaps.append(live.show(*frame, settle=False)[0].box.iou(frame[2]))
+        if index % 4 == 3:
+            network.set()
+            live.settle()
+    assert sum(overlaps) / len(overlaps) > 0.65
+
+
+def test_a_target_starts_on_an_old_frame_and_catches_up_in_a_few_looks(live, scene_frames, monkeypatch):
+    for frame in scene_frames[:38]:
+        live.show(*frame, seconds=0.05)
+    live.start("", scene_frames[0][2], stamp=round(100.05e9))
+    live.settle()
+    assert live.session.counts["answers"] <= 4
+    (result,) = live.show(*scene_frames[38])
+    assert (
+        scene_frames[0][2].iou(scene_frames[38][2]) == 0 and result.seen and result.box.iou(scene_frames[38][2]) > 0.7
+    )
+    with pytest.raises(InputError, match="no frame has stamp"):
+        live.start("", scene_frames[0][2], stamp=90 * 10**9)
+
+
+def test_silent_cameras_end_tracking_and_old_frames_are_refused(live, scene_frames, monkeypatch):
+    live.show(*scene_frames[0])
+    live.start("", scene_frames[0][2])
+    assert live.show(*scene_frames[1])[0].seen
+    while not (results := live.silences.get(timeout=30)):
         pass
-    assert live.session.counts["dropped"] > 10
+    assert results[0].state == "uncertain" and not results[0].cameras
+    monkeypatch.setattr(session_module, "KEPT_SECONDS", 0.4)
+    with pytest.raises(InputError, match="silent or frozen"):
+        live.start("", scene_frames[1][2])
+    assert not live.show(*scene_frames[2], seconds=1.5)[0].seen and live.show(*scene_frames[3])[0].seen
 
 
-def test_history_is_bounded_in_bytes_and_keeps_its_span(monkeypatch):
-    monkeypatch.setattr(history, "MAX_BYTES", 20_000)
-    kept = history.History()
-    with kept.pinned(0):
-        for index in range(300):
-            kept.append(Pair(stamped(1 + index / 30, data=bytes(1000)), None, index / 30, 0))
-        times = [0.0]
-        while pair := kept.following(times[-1], 0):
-            times.append(pair.time)
-    assert len(times) < 20 and max(b - a for a, b in zip(times, times[1:], strict=False)) < 1.2
+def test_tracking_goes_on_during_searches_and_clearing_ends_them_at_once(live, searches, scene_frames):
+    live.show(*scene_frames[0])
+    first = live.start("", scene_frames[0][2])
+    replies = [live.session.set_target("a ball", None) for _ in range(MAX_SEARCHES)]
+    with pytest.raises(InputError, match="in progress already"):
+        live.start("a ball", None)
+    assert [(result.id, result.seen) for result in live.show(*scene_frames[1])] == [(first.id, True)]
+    live.session.clear().result(30)
+    assert all("later request" in str(reply.exception(0)) for reply in replies)
+    searches.release()
+    live.session._searcher.submit(int).result()
+    assert live.show(*scene_frames[2]) == []
+
+
+def test_requests_end_as_if_each_had_waited_for_the_last(live, searches, scene_frames):
+    live.show(*scene_frames[0])
+    live.start("", BLUE_BALL)
+    replies = [live.session.set_target(text, None) for text in ("a ball", "the ball", "a horse")]
+    added = live.start("", BLUE_BALL, add=True)
+    searches.release(3)
+    wait(replies, 30)
+    live.settle()
+    assert live.ids() == [replies[1].result().id, added.id] and isinstance(replies[2].exception(), TargetNotFound)
+
+
+def test_a_backlog_is_dropped_down_to_the_newest(live, scene_frames, monkeypatch):
+    monkeypatch.setattr(session_module, "_LONGEST_LAG", 0)
+    release = threading.Event()
+    live.session._request(release.wait)
+    for message in [raw_image(rgb, "rgb8", 101 + i / 20) for i, (rgb, _, _) in enumerate(scene_frames[:20])]:
+        live.session.add_image("rgb", message)
+    release.set()
+    assert live.updates.get(timeout=30).pair.rgb is message and live.session.counts["dropped"] == 19

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import shared
+from support import needs_native, shared
 
 from ragtrack_core import Box, Tracker
 from ragtrack_core.io.datasets import read_sequence
@@ -39,7 +39,7 @@ def answers(engine, golden, steps):
     for step in range(steps):
         text = engine.encode_text(str(golden["texts"][step]))
         references = engine.join_references(text, templates[0], templates[golden["second_template"][step]])
-        ((maps, memory),) = engine.step([Query(pair(golden["searches"][step]), references, memory)])
+        ((maps, _, memory, _),) = engine.step([Query(pair(golden["searches"][step]), references, memory)])
         yield text, maps.transpose(2, 0, 1), memory
 
 
@@ -72,6 +72,7 @@ def test_first_boxes_match(variant, golden):
 
 @pytest.mark.parametrize("variant", ["bypassed"], indirect=True)
 def test_converted_file_does_not_overflow_in_float16(variant, golden, tmp_path):
+    needs_native("float16")
     name, checkpoint, _ = variant
     save_network(load_network(checkpoint), path := tmp_path / "base.safetensors")
     ((_, maps, _),) = answers(load_engine(path, "cpu", "float16"), golden, 1)

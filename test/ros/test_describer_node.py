@@ -10,20 +10,22 @@ def test_descriptions_arrive_and_a_killed_describer_stops_nothing(robot, scene_f
         robot.show(*scene_frames[0])
         old = robot.set_target(scene_frames[0][2], text="a toy")
         new = robot.set_target(scene_frames[0][2], text="my favourite ball")
-        for frame in scene_frames[1:12]:
+        for frame in scene_frames[1:24]:
             robot.show(*frame)
         text = robot.until(lambda: robot.heard["description"][-1].data.partition("my favourite ball; ")[2])
         assert "red" in text
 
-        describer.kill()
         answers = robot.node.create_publisher(Description, DESCRIPTIONS, 10)
         robot.until(answers.get_subscription_count)
         answers.publish(Description(id=old.id, text="A toy of the past."))
-        answers.publish(Description(id=new.id, failure="CUDA out of memory"))
-        robot.until(
-            lambda: "out of memory" in robot.diagnosis("describer") or "no describer" in robot.diagnosis("describer")
-        )
-        assert robot.show(*scene_frames[12])[0].state == "tracking"
+
+        def failure_shows():
+            answers.publish(Description(id=new.id, failure="CUDA out of memory"))
+            return "out of memory" in robot.diagnosis("describer")
+
+        robot.until(failure_shows)
+        describer.kill()
+        assert robot.show(*scene_frames[24])[0].state == "tracking"
         assert not any("past" in message.data for message in robot.heard["description"])
 
 

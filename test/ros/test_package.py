@@ -1,10 +1,14 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import yaml
 from rclpy.serialization import deserialize_message
@@ -14,6 +18,7 @@ from vision_msgs.msg import Detection2D
 import ragtrack_core
 from ragtrack_core.io.bag_writer import detection_message, header
 from ragtrack_core.io.message_types import DETECTION, box_of, typestore
+from ragtrack_core.io.video_writer import video_writer
 from ragtrack_ros import parameters
 
 HASHES = {
@@ -54,6 +59,27 @@ def test_real_time_evaluation_plays_to_the_real_node(scene_bag, tmp_path):
     assert figures["pr"] > 90 and figures["latency"]["median_ms"] > 0 and (tmp_path / "report.html").is_file()
 
 
+def test_real_time_evaluation_takes_a_video_and_restarts_the_tracker_for_each_run(scene_frames, tmp_path):
+    with video_writer(tmp_path / "set" / "a" / "visible.mp4", 8) as write:
+        for rgb, _, _ in scene_frames[:16]:
+            write(rgb)
+    np.savetxt(labels := tmp_path / "set" / "a" / "visible.txt", [box for *_, box in scene_frames[:16]])
+    for source, target in (("mp4", "infrared.mp4"), ("txt", "infrared.txt")):
+        (tmp_path / "set" / "b").mkdir(exist_ok=True)
+        shutil.copy(labels.with_suffix(f".{source}"), tmp_path / "set" / "b" / target)
+    for runs, inputs in ((1, [labels.with_suffix(".mp4"), "--ground-truth", labels]), (2, [tmp_path / "set"])):
+        command = [sys.executable, "-m", "ragtrack_core", "eval", *inputs, "--realtime", "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=200, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        figures = json.loads(done.stdout)
+        assert figures["sequences"] == runs and figures["sr"] > 65 and figures["latency"]["dropped"] == 0
+
+
+def test_importing_the_package_builds_nothing():
+    code = "import sys, ragtrack_ros; sys.exit(any(name.startswith('ragtrack_ros.') for name in sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "executables"),
     [({}, ["tracker_node", "describer_node"]), ({"describer": "false", "bag": "b"}, ["tracker_node", "player"])],
@@ -70,3 +96,26 @@ def test_the_launch_file_starts_what_is_asked(arguments, executables):
     for declaration in declarations:
         declaration.execute(context)
     assert [node.node_executable for node in start.execute(context)] == executables
+
+
+@pytest.mark.parametrize("respawn", ["true", "false"])
+def test_a_dead_tracker_is_respawned_or_fails_the_launch(respawn, monkeypatch):
+    """With stand-ins for launch's classes, which only a ROS 2 install has."""
+    for name in (
+        "launch",
+        "launch.actions",
+        "launch.substitutions",
+        "launch_ros.actions",
+        "launch_ros.parameter_descriptions",
+    ):
+        monkeypatch.setitem(sys.modules, name, Mock(Node=SimpleNamespace))
+    file = runpy.run_path(ROOT / "launch" / "tracker.launch.py")
+    given = {name: default for name, (default, _) in file["ARGUMENTS"].items()}
+    context = SimpleNamespace(
+        launch_configurations=given | ({} if respawn == "true" else {"respawn": respawn}), is_shutdown=False
+    )
+    tracker = file["nodes"](context)[0]
+    assert tracker.respawn == (respawn == "true") == (tracker.on_exit is None)
+    if tracker.on_exit:
+        with pytest.raises(RuntimeError, match="exit code -9"):
+            tracker.on_exit(SimpleNamespace(returncode=-9), context)

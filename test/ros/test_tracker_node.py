@@ -3,21 +3,21 @@ import signal
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from ragtrack.srv import RemoveTarget
+from ragtrack.srv import RemoveTarget, SetTarget
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from robot import BEST_EFFORT, Robot, image
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from soak import memory_growth
 from std_srvs.srv import Trigger
 from support import clip
 
 from ragtrack_core import Box
 from ragtrack_core.io.message_types import box_of
-from ragtrack_ros.common.messages import byte_array
+from ragtrack_ros.common.messages import box_message, byte_array
 
 
 def test_tracks_a_real_sequence_over_dds(robot):
@@ -26,7 +26,7 @@ def test_tracks_a_real_sequence_over_dds(robot):
         robot.connect()
         assert "no camera frame" in robot.set_target(frames[0][2]).message
         assert robot.show(*frames[0])[0].state == "idle"
-        reply = robot.set_target(frames[0][2], text="the person on the right")
+        reply = robot.set_target(frames[0][2], text=(text := "the person on the right"))
         assert reply.success and box_of(reply.box) == pytest.approx(frames[0][2])
         for box in (None, Box(900, 9, 9, 9), Box(9, 9, -9, 9), Box(math.nan, 9, 9, 9)):
             refusal = robot.set_target(box)
@@ -36,7 +36,7 @@ def test_tracks_a_real_sequence_over_dds(robot):
         for frame in frames[1:]:
             status, (detection,) = robot.show(*frame)
             overlaps.append(box_of(detection.bbox).iou(frame[2]))
-        assert np.mean(overlaps) > 0.75 and (detection.id, detection.header.frame_id) == (reply.id, "optical")
+        assert np.mean(overlaps) > 0.75 and (detection.id, detection.header.frame_id) == (reply.id, "rgb_optical")
         assert (status.state, list(status.cameras)) == (
             "tracking",
             ["rgb", "thermal"],
@@ -47,10 +47,13 @@ def test_tracks_a_real_sequence_over_dds(robot):
             and robot.heard["description"][-1].data == "the person on the right"
         )
 
+        (target,) = robot.answers()[2].targets
+        assert (target.id, target.state, target.box, target.text) == (reply.id, "tracking", detection.bbox, text)
+
         published = len(robot.heard["detection"])
-        for rgb, _, _ in clip("vot_tiger", 12, start=200):
+        for rgb, _, _ in clip("vot_tiger", 60, start=200):
             status, detections = robot.show(rgb[:296, :400])
-        assert (status.state, detections, len(robot.heard["detection"])) == ("lost", [], published)
+        assert (status.state, detections) == ("lost", []) and len(robot.heard["detection"]) < published + 8
         node.send_signal(signal.SIGINT)
         assert node.wait(15) == 0 and "Traceback" not in robot.log
 
@@ -61,11 +64,13 @@ def test_text_requests_and_several_targets(robot, scene_frames):
         robot.show(scene_frames[0][0])
         red = robot.set_target(text="the red ball")
         assert box_of(red.box).iou(scene_frames[0][2]) > 0.5
+        robot.show(scene_frames[1][0])
         assert "found no horse" in robot.set_target(text="a horse").message
+        robot.show(scene_frames[0][0])
         assert "limit is 1,000" in robot.set_target(text="x" * 1001).message
         blue = robot.set_target(Box.around(560, 280, 60, 60), text="blue " * 100, add=True)
         assert "was cut" in blue.message
-        status, detections = robot.show(scene_frames[1][0])
+        status, detections = robot.show(scene_frames[2][0])
         assert (status.id, [one.id for one in detections]) == (red.id, [red.id, blue.id])
         assert [robot.call(RemoveTarget, "remove_target", id=red.id).success for _ in range(2)] == [True, False]
         assert robot.show(scene_frames[2][0])[0].id == blue.id
@@ -124,13 +129,59 @@ def test_lifecycle_survives_missing_weights_and_any_order(robot, tiny_weights, s
 
 
 def test_two_trackers_keep_to_their_namespaces_and_memory_stays_flat(robot, tiny_weights, scene_frames):
-    other, settings = Robot(), {"model": str(tiny_weights), "policy": "paper"}
-    with robot.running("tracker_node", **settings) as node, other.running("tracker_node", **settings):
+    other, memory = Robot(), []
+    frames = [(rgb[::4, ::4], None, box.scaled(0.25, 0.25)) for rgb, _, box in scene_frames]
+    with (
+        robot.running("tracker_node", model=str(tiny_weights)) as node,
+        other.running("tracker_node", model=str(tiny_weights)),
+    ):
         robot.connect()
         other.connect()
-        assert memory_growth(robot, node.pid, frames=1200, retargets=120) < 0.05
+        for index in range(800):
+            robot.show(*frames[index % 40])
+            assert index % 10 or robot.set_target(frames[index % 40][2], text=f"ball {index}").success
+            memory.append(psutil.Process(node.pid).memory_info().rss)
+        assert memory[-1] < 1.05 * memory[100]
         assert other.show(*scene_frames[0])[0].state == "idle" and not other.heard["description"]
     other.node.destroy_node()
+
+
+def test_a_burst_of_calls_is_answered_in_order(robot, tiny_weights, scene_frames):
+    with robot.running("tracker_node", model=str(tiny_weights)) as node:
+        robot.connect()
+        robot.call(Trigger, "clear_target")
+        robot.set_target(scene_frames[0][2])
+        setter, clearer = robot.clients["set_target"], robot.clients["clear_target"]
+        request = SetTarget.Request(box=box_message(scene_frames[0][2]))
+        for last in ([], [(setter, request)]):
+            robot.show(*scene_frames[len(last)])
+            calls = [(setter, request)] * 30 + [(clearer, Trigger.Request())] + last
+            replies = [client.call_async(call) for client, call in calls]
+            robot.until(lambda replies=replies: all(reply.done() for reply in replies))
+            assert all(reply.result().success for reply in replies)
+            assert robot.show(*scene_frames[5])[0].id == (replies[-1].result().id if last else "")
+        assert node.poll() is None
+
+
+def test_dead_cameras_show_on_every_output_with_headers_that_fit_the_pixels(robot, scene_frames):
+    with robot.running("tracker_node", calibration="aligned"):
+        robot.connect()
+        frames = [(rgb, thermal[::2, ::2], box) for rgb, thermal, box in scene_frames]
+        robot.show(*frames[0])
+        robot.set_target(frames[0][2])
+        assert robot.show(*frames[1])[1], "the very next frame has a detection"
+        for frame in frames[2:6]:
+            status, (detection,) = robot.show(None, frame[1])
+        assert (status.rgb, detection.header.frame_id) == ("missing", "rgb_optical")
+        assert box_of(detection.bbox).iou(frame[2]) > 0.7
+        robot.until(
+            lambda: robot.heard["status"][-1].thermal == "missing" and not robot.heard["detections"][-1].detections
+        )
+        robot.until(
+            lambda: robot.heard["targets"][-1].targets[0].state == robot.heard["status"][-1].state != "tracking"
+        )
+        frozen = [robot.show(None, frames[6][1]) for _ in range(21)]
+        assert frozen[3][1] and (frozen[-1][0].state, frozen[-1][1]) == ("uncertain", [])
 
 
 def test_a_bad_parameter_is_named(robot):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import follow
+from support import follow, needs_native
 
 from ragtrack_core import InputError, Tracker, WeightsError
 from ragtrack_core.model.weights import load_network
@@ -15,7 +15,7 @@ from ragtrack_core.runtime.onnx_step import choose_providers
 @pytest.fixture(scope="module")
 def exact(scene_frames):
     network = load_network("small")
-    engine = Engine(network, network, lambda *inputs: (network.embed_template(*inputs),), "unfolded")
+    engine = Engine(network, network.step, lambda *inputs: (network.embed_template(*inputs),), "unfolded")
     return np.array([[*result.box, result.score] for result in follow(Tracker(engine, "paper"), scene_frames[:6])])
 
 
@@ -23,8 +23,9 @@ def difference(tracker, frames, exact):
     return np.abs([[*result.box, result.score] for result in follow(tracker, frames[:6])] - exact).mean()
 
 
-@pytest.mark.parametrize(("precision", "pixels"), [("float32", 0.05), ("bfloat16", 1), ("float16", 0.5)])
+@pytest.mark.parametrize(("precision", "pixels"), [("float32", 0.05), ("bfloat16", 1), ("float16", 0.5), ("int8", 1)])
 def test_precisions_follow_the_exact_path(precision, pixels, scene_frames, exact):
+    needs_native(precision)
     assert difference(Tracker.load("small", "cpu", precision, "paper"), scene_frames, exact) < pixels
 
 
@@ -38,7 +39,7 @@ def test_cuda_graph_follows_the_exact_path(precision, pixels, scene_frames, exac
 
 def test_step_reads_nothing_back_and_so_can_be_captured():
     network = fold(load_network("small"), torch.device("meta"), torch.float16)
-    maps, memory = network(*example_inputs(network, targets=3))
+    maps, _, memory = network.step(*example_inputs(network, targets=3))
     assert (maps.shape, maps.dtype, memory.shape) == ((3, 16, 16, 5), torch.float32, (3, 2, 5, 384))
 
 
@@ -47,6 +48,9 @@ def test_onnx_export_follows_the_exact_path(ragtrack, scene_frames, exact, tmp_p
     tracker = Tracker.load("step.onnx", policy="paper")
     assert "CPUExecutionProvider" in tracker.engine.name
     assert difference(tracker, scene_frames, exact) < 0.05
+    inputs, network = example_inputs(tracker.engine.network), load_network("small")
+    with torch.no_grad():
+        torch.testing.assert_close(tracker.engine._step(*inputs)[1], network.step(*inputs)[1], atol=0.02, rtol=0)
     (tmp_path / "step.safetensors").write_bytes(tiny_weights.read_bytes())
     with pytest.raises(WeightsError, match="other weights"):
         Tracker.load("step.onnx")

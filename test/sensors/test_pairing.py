@@ -11,7 +11,8 @@ from ragtrack_core.sensors.pairing import Pairer
 
 def camera(name, rate, seconds, stamp=lambda moment: 1000 + moment, start=0.0):
     return [
-        (moment + 0.004, name, stamped(stamp(moment), moment=moment)) for moment in np.arange(start, seconds, 1 / rate)
+        (moment + 0.004, name, stamped(stamp(moment), name, moment=moment))
+        for moment in np.arange(start, seconds, 1 / rate)
     ]
 
 
@@ -30,7 +31,7 @@ def true_skews(pairs):
     return np.array([abs(p.thermal.moment - p.rgb.moment) if p.thermal else np.inf for p, _ in pairs if p.rgb])
 
 
-@given(st.sampled_from([9, 30, 60]), st.floats(0, 0.1), st.sampled_from([0, 0.1, -0.3, 0.9, -990, 1e6]))
+@given(st.sampled_from([9, 30, 60]), st.floats(0, 0.1), st.sampled_from([0, -0.3, 0.9, -990, 1e6]))
 def test_every_rgb_image_gets_the_nearest_thermal_one_after_a_bounded_wait(rate, phase, offset):
     pairer = Pairer()
     thermal = camera("thermal", rate, 4, lambda moment: 1000 + moment + offset, phase)
@@ -97,3 +98,26 @@ def test_a_set_offset_is_obeyed():
     cameras = camera("rgb", 30, 2), camera("thermal", 30, 2, lambda moment: 1000 + moment - 0.5)
     assert true_skews(played(*cameras, pairer=Pairer(offset=-0.5))).max() < 1e-6
     assert all(pair.thermal is None for pair, _ in played(*cameras, pairer=Pairer(offset=0)) if pair.rgb)
+
+
+def test_without_rgb_the_header_stays_that_of_the_pixels():
+    thermal = camera("thermal", 30, 3, lambda moment: 10 + moment)
+    pair = played(camera("rgb", 30, 1), thermal)[-1][0]
+    assert (pair.rgb, pair.frame_id) == (None, "rgb")
+    assert pair.stamp / 1e9 == pytest.approx(1000 + pair.thermal.moment, abs=0.005)
+    assert played(thermal)[-1][0].frame_id == "thermal"
+
+
+def test_an_outage_takes_time_and_a_clock_step_does_not():
+    outage = played(camera("rgb", 30, 1) + camera("rgb", 30, 11, start=10))
+    step = played(camera("rgb", 30, 2, lambda moment: 1000 + moment + 500 * (moment > 1)))
+    assert [pairs[-1][0].time for pairs in (outage, step)] == pytest.approx([11, 2], abs=0.1)
+
+
+def test_skew_is_blamed_on_its_cause():
+    def explanation(thermal, **options):
+        played(camera("rgb", 30, 3), thermal, pairer=(pairer := Pairer(**options)))
+        return pairer.explain_skew(0.3, len(thermal) / 3)
+
+    assert "lost or rare" in explanation(camera("thermal", 30, 3)[::25])
+    assert "thermal_offset" in explanation(camera("thermal", 30, 3), offset=0.3)

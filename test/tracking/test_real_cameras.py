@@ -3,11 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from gaps import Case
-from support import clip, follow, mean_iou, shared
+from support import clip, follow, mean_iou
 
 from ragtrack_core import Tracker
-from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.sensors.registration import Registration
 
 
@@ -63,31 +61,3 @@ def test_a_narrow_thermal_camera_needs_its_calibration_and_never_hurts(tracker, 
     assert [result.box for result in follow(*narrow(0))] == rgb_alone
     results = follow(calibrated, frames)
     assert mean_iou(results, frames) > 0.75 and results[-1].cameras == ("rgb", "thermal")
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"), [("rgbt234_aftertree", "far"), ("vottir_birds", "hidden"), ("vot_ball1", "look-alike")]
-)
-def test_a_hidden_target_is_lost_and_found_again(tracker, name, kind):
-    noticed, share, back = Case(read_sequence(shared("data", "sequences", name)), kind, start=0, gap=30).run(tracker)
-    assert noticed <= 10 and share >= 0.95 and back <= 15
-
-
-def test_a_target_hidden_by_day_is_found_by_night_in_reused_buffers(tracker):
-    frames = list(Case(read_sequence(shared("data", "sequences", "gtot_Quarreling")), "hidden", 0, 30).frames())[12:]
-    rgb, thermal = (view.pixels.copy() for view in frames[0][:2])
-    tracker.start(rgb, thermal, frames[0][2])
-    for index, (visible, infrared, _) in enumerate(frames[1:]):
-        rgb[:], thermal[:] = visible.pixels // (1 if index < 20 else 12), infrared.pixels
-        result = tracker.update(rgb, thermal)
-    assert result.seen and result.box.iou(frames[-1][2]) > 0.5
-
-
-def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, pairs):
-    last = follow(tracker, pairs[:7])[-1]
-    references = tracker.targets[last.id].references
-    before = references.latest, references.memory
-    results = [tracker.update(rgb[:296, :400]) for rgb, _, _ in clip("vot_tiger", 12, start=200)]
-    assert not any(result.seen for result in results) and max(result.score for result in results) <= 0.25
-    assert (results[-1].state, results[-1].box) == ("lost", last.box)
-    assert references.latest is before[0] and references.memory is before[1]

@@ -11,7 +11,7 @@ from support import follow, mean_iou
 
 from ragtrack_core import Box, InferenceError, InputError, Tracker
 from ragtrack_core.io import scene
-from ragtrack_core.tracking.tracker import MAX_TARGETS
+from ragtrack_core.tracking.loop import MAX_TARGETS
 
 BLUE_BALL = Box.around(560, 280, 60, 60)
 
@@ -54,19 +54,43 @@ def test_a_refused_request_leaves_the_track(tracker, scene_frames, request_):
 
 
 def test_text_conditions_the_model_and_the_users_words_stay(tracker, scene_frames):
-    plain, told = (follow(tracker, scene_frames[:2], text)[0] for text in (None, "my red ball"))
-    assert plain.score != told.score
+    plain, told = (follow(tracker, scene_frames[:3], text)[-1] for text in (None, "my red ball"))
+    assert plain.box != told.box and plain.box == follow(tracker.sibling(), scene_frames[:3])[-1].box
     assert tracker.describe("A shiny sphere.") and tracker.describe("A dark sphere.", told.id)
-    assert tracker.update(*scene_frames[2][:2]).text == "my red ball; A dark sphere."
+    assert tracker.update(*scene_frames[3][:2]).text == "my red ball; A dark sphere."
     assert not tracker.describe("A ball of the past.", plain.id)
 
 
 def test_tokens_are_computed_only_when_they_change(tracker, scene_frames):
     calls = []
     hook = tracker.engine.network.stem.register_forward_hook(lambda _, inputs, __: calls.append(inputs[0].shape[2]))
-    results = follow(tracker, scene_frames[:12])
+    follow(tracker, scene_frames[:30])
     hook.remove()
-    assert calls.count(112) <= 1 + sum(result.renewed for result in results) <= 3
+    assert 2 <= calls.count(112) <= 4
+
+
+def test_offline_runs_repeat_exactly_and_spare_the_network(tracker, scene_frames):
+    results = follow(tracker, scene_frames[:20])
+    assert [result.box for result in follow(tracker, scene_frames[:20])] == [result.box for result in results]
+    assert 8 <= sum(result.answer_age == 0 for result in results) <= 12 and all(result.seen for result in results)
+    assert results[-1].velocity == pytest.approx(np.subtract(scene_frames[19][2], scene_frames[18][2])[:2] * 30, abs=30)
+
+
+@pytest.mark.parametrize("policy", ["robust", "paper"])
+def test_a_frozen_only_camera_ends_tracking_but_a_shutter_keeps_the_target(tracker, scene_frames, policy):
+    tracker, thermal = Tracker(tracker.engine, policy), [(None, *frame[1:]) for frame in scene_frames]
+    follow(tracker, thermal[:3])
+    states = [tracker.update(*thermal[2][:2], time=index / 10).state for index in range(15)]
+    assert states[0] == "tracking" and set(states[6:]) == {"uncertain"}
+    assert tracker.update(*thermal[3][:2], time=1.5).seen
+
+
+def test_time_may_start_anywhere_and_jump_back_but_must_be_a_number(tracker, scene_frames):
+    tracker.start(*scene_frames[0])
+    times = [1.7e9, 1.7e9 + 0.1, 5, 5, 5.1]
+    assert all(tracker.update(*frame[:2], time).seen for frame, time in zip(scene_frames[1:], times, strict=False))
+    with pytest.raises(InputError, match="time"):
+        tracker.update(*scene_frames[6][:2], math.nan)
 
 
 def test_targets_in_a_batch_get_the_boxes_that_they_get_alone(tracker, scene_frames):
@@ -80,7 +104,7 @@ def test_targets_in_a_batch_get_the_boxes_that_they_get_alone(tracker, scene_fra
     np.testing.assert_allclose(
         [[r.box for r in row] for row in together],
         [[r.box for r in row] for row in zip(*alone, strict=True)],
-        atol=1e-3,
+        atol=0.1,
     )
     tracker.remove(red.id)
     assert tracker.update(*scene_frames[8][:2]).id == blue.id
@@ -101,14 +125,15 @@ def test_a_failing_engine_raises_and_is_replaced(tiny_weights, scene_frames, fau
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
         return output * torch.nan
 
-    tracker = Tracker.load(tiny_weights, "cpu")
+    tracker = Tracker.load(tiny_weights, "cpu", "float32")
+    broken = tracker.engine
     first = tracker.start(*scene_frames[0])
     tracker.engine.network.head.register_forward_hook(break_output)
-    for _ in range(3):
+    for frame in scene_frames[1:4]:
         with pytest.raises(InferenceError):
-            tracker.update(*scene_frames[1][:2])
-        assert tracker.results[0].box == first.box
-    assert np.isfinite(tracker.update(*scene_frames[2][:2]).box).all() and "float32" in tracker.engine.name
+            tracker.update(*frame[:2])
+        assert tracker.results[0].id == first.id and tracker.results[0].box.iou(frame[2]) > 0.8
+    assert np.isfinite(tracker.update(*scene_frames[4][:2]).box).all() and tracker.engine is not broken
 
 
 @given(

@@ -1,0 +1,68 @@
+"""Asking the network about a place, and turning its answer into sightings."""
+
+from collections.abc import Generator, Sequence
+from typing import NamedTuple
+
+from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
+from ragtrack_core.result import Box
+from ragtrack_core.runtime.engine import Answer, Query
+from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.crops import SEARCH_FACTOR, cut, paint_out, peaks, search_region
+from ragtrack_core.tracking.evidence import Sighting
+from ragtrack_core.tracking.framing import Framing
+from ragtrack_core.tracking.identity import Identity, Signature
+from ragtrack_core.tracking.references import References, Template
+
+_LIGHT_GRIDS = (8, 10, 12)
+_WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
+"""A light pass shows the box, a margin in sides, and this many standard deviations of its position."""
+
+
+def window(box: Box, spread: float = 0) -> int:
+    """The cells across a light pass that is to find this box."""
+    reach = max(box.w, box.h) / box.side / 2 + _WINDOW_MARGIN + _WINDOW_SPREADS * spread
+    return next((grid for grid in _LIGHT_GRIDS if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach), SEARCH_GRID)
+
+
+class Glance(NamedTuple):
+    sightings: list[Sighting]
+    answer: Answer
+    cameras: list[str]
+    region: Box
+
+
+class Eyes:
+    def __init__(self, config: ModelConfig, identity: Identity, frame: Frame, box: Box) -> None:
+        self._config, self._identity, self._framing = config, identity, Framing()
+        self.references = References(self.template(frame, box))
+
+    def template(self, frame: Frame, box: Box) -> Template:
+        framed = self._framing.undone(box).clipped(frame.size, 1)
+        return Template.cut(frame, framed, frame.seeing(box), self._config.template_size)
+
+    def signature(self, frame: Frame, glance: Glance, box: Box) -> Signature:
+        return self._identity.signature(frame, glance.cameras, glance.answer.features, glance.region, box)
+
+    def learn_framing(self, glance: Glance, box: Box) -> Sighting:
+        own = max(glance.sightings, key=lambda sighting: sighting.box.iou(box))
+        self._framing.learn(own.box, box)
+        return own
+
+    def glance(
+        self, frame: Frame, around: Box, grid: int | None = None, hidden: Sequence[Box] = ()
+    ) -> Generator[Query, Answer, Glance]:
+        """A `grid` asks for a light pass, where the engine has one. The network is not shown the `hidden` boxes."""
+        references, cameras = self.references, frame.seeing(around)
+        cameras = [camera for camera in cameras if camera in references.first.crops] or cameras
+        light = grid is not None and references.has_context(cameras)
+        grid = grid if grid and light else SEARCH_GRID
+        region = search_region(around, grid)
+        crops = cut(frame, cameras, region, grid * self._config.patch)
+        for box in hidden:
+            paint_out(crops, region, box)
+        glance = Glance([], (yield references.query(crops, light=light)), cameras, region)
+        for peak in (found := peaks(glance.answer.maps, region)):
+            box = self._framing.applied(peak.box)
+            rival = max((other.score for other in found if other is not peak), default=0.0)
+            glance.sightings.append(Sighting(box, peak.score, rival, self.signature(frame, glance, box), light))
+        return glance

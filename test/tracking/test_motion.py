@@ -1,0 +1,74 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ragtrack_core import Box
+from ragtrack_core.sensors.frame import Frame, View
+from ragtrack_core.tracking.filter import Estimate, Odometry
+from ragtrack_core.tracking.flow import CameraFlow
+from ragtrack_core.tracking.motion import Motion
+
+GROUND, SKIN = (
+    cv2.resize(np.random.default_rng(seed).integers(0, 256, (cells, cells), np.uint8), (side, side))
+    for seed, cells, side in ((0, 60, 800), (1, 6, 40))
+)
+START = Box(140, 100, 40, 40)
+
+
+def filmed(index, step=(0, 0), pan=(0, 0), shown=True):
+    """The target moves by `step` a frame over the ground, which moves by `pan` in the image."""
+    left, top = 240 - index * pan[0], 280 - index * pan[1]
+    image = GROUND[top : top + 240, left : left + 320].copy()
+    x, y = (int(at + index * (own + carried)) for at, own, carried in zip(START, step, pan, strict=False))
+    if shown:
+        image[y : y + 40, x : x + 40] = SKIN
+    return Frame({"rgb": View(image)}, (320, 240), index / 30), Box(x, y, 40, 40)
+
+
+def started(**scene):
+    camera = CameraFlow()
+    motion = Motion(camera.moment(filmed(0, **scene)[0]).frame, START)
+
+    def advance(indices, **more):
+        for index in indices:
+            frame, truth = filmed(index, **scene, **more)
+            motion.advance(camera.moment(frame))
+        return truth
+
+    return motion, advance
+
+
+@given(st.tuples(*[st.integers(-4, 4)] * 2), st.tuples(*[st.integers(-6, 6)] * 2))
+def test_flow_follows_a_target_under_a_panning_camera(step, pan):
+    motion, advance = started(step=step, pan=pan)
+    assert advance(range(1, 9)).iou(motion.estimate.box) > 0.8
+    assert abs(motion.velocity - 30 * complex(*np.add(step, pan))) < 25
+
+
+def test_a_hidden_target_moves_with_the_scene():
+    motion, advance = started(pan=(5, -3))
+    motion.coast()
+    assert advance(range(1, 12), shown=False).iou(motion.estimate.box) > 0.8
+
+
+@pytest.mark.parametrize("error", [4, 70])
+def test_a_late_answer_ends_where_the_target_is_now(error):
+    motion, advance = started(step=(3, 2))
+    truth = advance([1])
+    motion.estimate = motion.estimate._replace(centre=motion.estimate.centre - error, centre_variance=1)
+    motion._settle()
+    motion.predict()
+    now = advance(range(2, 10))
+    motion.correct(truth, 0.9)
+    assert motion.estimate.box.iou(now) > 0.85
+
+
+@given(st.integers(1, 12))
+def test_the_filter_works_in_seconds(frames):
+    whole = parts = Estimate(0j, 10, 10, slip=20 + 0j)
+    whole = whole.moved(Odometry(0.4, 0, 1, 1))
+    for _ in range(frames):
+        parts = parts.moved(Odometry(0.4 / frames, 0, 1, 1))
+    assert (parts.centre, parts.slip_variance) == pytest.approx((whole.centre, whole.slip_variance))

@@ -1,0 +1,90 @@
+"""Losing the target, finding it again, and taking nothing else for it."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+from support import clip, follow, shared
+
+from ragtrack_core import Box, WeightsError
+from ragtrack_core.tracking.verifier import SHIPPED, load_verifier
+
+
+def hidden(image, box):
+    if image is None:
+        return None
+    mask = cv2.rectangle(np.zeros(image.shape[:2], np.uint8), tuple(map(round, box.grown(1.4))), 255, cv2.FILLED)
+    return cv2.inpaint(image, mask, 3, cv2.INPAINT_TELEA)
+
+
+def shifted(image, pixels):
+    return None if image is None else cv2.warpAffine(image, np.float32([[1, 0, pixels], [0, 1, 0]]), image.shape[1::-1])
+
+
+def at_ten_hertz(tracker, frames):
+    tracker.start(*frames[0])
+    return [tracker.update(rgb, thermal, index / 10) for index, (rgb, thermal, _) in enumerate(frames[1:])]
+
+
+@pytest.mark.parametrize(("name", "moved"), [("rgbt234_aftertree", -150), ("vottir_birds", 0), ("vot_ball1", 0)])
+def test_a_hidden_target_is_lost_and_found_again(tracker, name, moved):
+    frames = clip(name, 105)[::3]
+    gap = [(hidden(rgb, box), hidden(thermal, box), box) for rgb, thermal, box in frames[8:20]]
+    back = [(shifted(r, moved), shifted(t, moved), box._replace(x=box.x + moved)) for r, t, box in frames[20:]]
+    results = at_ten_hertz(tracker, frames[:8] + gap + back)
+    assert not any(result.seen for result in results[8:19]) and results[18].state == "lost"
+    assert results[-1].seen and results[-1].box.iou(back[-1][2]) > 0.5
+
+
+def test_a_target_hidden_by_day_is_found_by_night_in_reused_buffers(tracker):
+    frames = clip("gtot_Quarreling", 90)[::3]
+    rgb, thermal = (image.copy() for image in frames[0][:2])
+    tracker.start(rgb, thermal, frames[0][2])
+    for index, (*images, box) in enumerate(frames[1:]):
+        visible, infrared = (hidden(image, box) for image in images) if 5 <= index < 15 else images
+        rgb[:], thermal[:] = visible // (1 if index < 10 else 12), infrared
+        result = tracker.update(rgb, thermal, index / 10)
+    assert result.seen and result.box.iou(box) > 0.5
+
+
+def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, scene_frames):
+    last = follow(tracker, scene_frames[:7])[-1]
+    policy = tracker.loop.targets[last.id].policy
+    before = policy.references.memory, len(policy._known.identity._own)
+    elsewhere = [np.ascontiguousarray(rgb[::-1, ::-1]) for rgb, _, _ in scene_frames[7:19]]
+    for index, (rgb, (*_, box)) in enumerate(zip(elsewhere, scene_frames[7:], strict=False)):
+        result = tracker.update(hidden(rgb, Box(640 - box.x - 60, 512 - box.y - 60, 60, 60)), time=index / 10)
+        assert index == 0 or not result.seen
+    assert (result.state, result.score) == ("lost", 0) and result.box.iou(last.box) > 0.5
+    assert policy.references.memory is before[0] and len(policy._known.identity._own) == before[1]
+
+
+def test_a_target_that_leaves_is_known_to_have_left_by_its_edge(tracker, scene_frames):
+    frames = [(shifted(rgb, -12 * index), None, box) for index, (rgb, _, box) in enumerate(scene_frames[:26])]
+    results = at_ten_hertz(tracker, frames)
+    assert results[3].seen and not results[3].edge
+    assert (results[-1].state, results[-1].edge) == ("lost", "left") and not any(one.seen for one in results[13:])
+
+
+def test_a_twin_that_was_beside_the_target_is_not_taken_for_it(tracker):
+    frames = clip("vot_ball1", 90)[::3]
+    x, y, w, h = map(round, frames[0][2].grown(1.3))
+    twin, scene = frames[0][0][y : y + h, x : x + w], []
+    for index, (rgb, _, box) in enumerate(frames):
+        image, left = hidden(rgb, box) if index >= 14 else rgb.copy(), round(box.x + 2 * box.w)
+        image[round(box.y) : round(box.y) + h, left : left + w] = twin
+        scene.append((image, None, box))
+    results = at_ten_hertz(tracker, scene)
+    assert results[12].seen and not any(result.seen for result in results[14:])
+
+
+def test_eval_prints_wrong_and_found(ragtrack):
+    figures = ragtrack("eval", shared("data", "sequences", "masks_bear"), "--json")
+    assert (figures["wrong"], figures["found"]) == (0, 100)
+
+
+def test_a_verifier_of_another_version_is_refused(tmp_path):
+    (path := tmp_path / "verifier.json").write_text(json.dumps(json.loads(SHIPPED.read_text()) | {"version": 2}))
+    with pytest.raises(WeightsError, match="version 1"):
+        load_verifier(path)
