@@ -15,8 +15,8 @@ from ragtrack_core.sensors.frame import View
 from ragtrack_core.training.corpus import pack_tracks
 
 ABSENT = Box(0, 0, 0, 0)
-MOT = "mot"
-"""The packs hold the crowd's footage too."""
+CROWD, CROWD_IN_PACK = "mot16_09", "01947"
+"""The packs hold the crowd's footage too, from this image on, after PETS 2009's."""
 SECONDS_AFTER_LEAVING = 4
 LEAST_VISIBLE, VISIBLE_AT_START = 0.3, 0.7
 
@@ -36,6 +36,8 @@ class Case:
     name: str
     video: str
     shots: Callable[[], Iterator[Shot]]
+    slowness: float = 0.0
+    """Above zero, answers are late: by this many times what they take on a Zen 5 core."""
 
 
 def video_of(name):
@@ -60,6 +62,10 @@ def stretch(kind, sequence, start=0, seconds=1e6, hertz=10, rate=None):
     stop, stride = min(len(present), start + round(seconds * rate)), max(1, rate // hertz)
     shots = partial(sequence_shots, sequence, start, stop, stride, rate)
     return Case(kind, f"{sequence.name}@{start}", video_of(sequence.name), shots)
+
+
+def live(chosen, slowness=1.0):
+    return [replace(case, slowness=slowness) for case in chosen]
 
 
 def occlusions(data):
@@ -95,7 +101,7 @@ def crowd(data, skip=0):
         clear = rows[(rows[:, 8] >= VISIBLE_AT_START) & (rows[:, 0] >= rows[0, 0] + skip), 0]
         if len(clear) and rows[-1, 0] - clear[0] >= 30:
             shots = partial(_crowd_shots, folder / "visible.mp4", rows, int(clear[0]) - 1)
-            cases.append(Case("crowd", f"mot16_09 #{person:g}", MOT, shots))
+            cases.append(Case("crowd", f"mot16_09 #{person:g}", CROWD, shots))
     return cases
 
 
@@ -107,6 +113,10 @@ def _pack_shots(loaders, boxes):
         yield Shot(*views, index / 10, (boxes.get(load, ABSENT),), load in boxes or index > last + 2)
 
 
+def footage_of(load):
+    return CROWD if load.args[1] >= CROWD_IN_PACK else "pets2009"
+
+
 def pack_videos(data):
     """The training packs' tracks. The network has seen these, so they flatter it."""
     tracks = [one for one in pack_tracks(data / "train" / "thermal_and_video.zip") if len(one.observations) >= 10]
@@ -116,10 +126,11 @@ def pack_videos(data):
         images = sorted({row.load for track in group for row in track.observations}, key=lambda load: str(load.args))
         for number, track in enumerate(group):
             boxes = {row.load: row.box for row in track.observations}
-            loaders = list(boxes)
+            loaders, video = list(boxes), f"{name} {number}"
             if name == "mot15":
-                first, last = images.index(loaders[0]), images.index(loaders[-1])
-                loaders = images[first : last + 10 * SECONDS_AFTER_LEAVING]
-            video = MOT if name == "mot15" else f"{name} {number}"
+                video = footage_of(loaders[0])
+                following = images[images.index(loaders[-1]) + 1 :][: 10 * SECONDS_AFTER_LEAVING]
+                loaders = images[images.index(loaders[0]) : images.index(loaders[-1]) + 1]
+                loaders += [load for load in following if footage_of(load) == video]
             cases.append(Case(name, f"{name} {number}", video, partial(_pack_shots, loaders, boxes)))
     return cases

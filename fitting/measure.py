@@ -28,6 +28,7 @@ SETS = {
     "crowd": cases.crowd,
     "exits": exits,
     "sequences": cases.sequences,
+    "sequences-live": lambda data: cases.live(cases.sequences(data)),
     "sequences-10hz": partial(cases.sequences, hertz=10),
 }
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from delayed import DelayedTracker
 
 from ragtrack_core import Tracker
 from ragtrack_core.evaluation.metrics import identity
@@ -35,7 +36,7 @@ class Recording(Robust):
         self._log = log
 
     def _evidence(self, sighting, prediction):
-        self._log.append((sighting, evidence := super()._evidence(sighting, prediction)))
+        self._log.append((sighting, evidence := super()._evidence(sighting, prediction), prediction.frame.time))
         return evidence
 
 
@@ -48,22 +49,29 @@ def engine(model="small", precision="int8"):
 
 def run(case, verifier=None, thresholds=None, policy="robust", give_up=False, text="", precision="int8"):
     """With `give_up`, a run ends once it has been on the wrong thing for good."""
-    tracker, log, frames, sightings = Tracker(engine(precision=precision), policy), [], [], []
+    tracker = (DelayedTracker if case.slowness else Tracker)(engine(precision=precision), policy)
+    tracker.slowness, log, frames, sightings, shots = case.slowness, [], [], [], {}
     if policy == "robust":
         tracker.create_policy = partial(Recording, verifier=verifier, thresholds=thresholds, log=log)
-    wrong_for, before = 0.0, None
+    wrong_for, before, box = 0.0, None, None
     for shot in case.shots():
         if before is None:
             result = tracker.start(shot.rgb, shot.thermal, shot.truths[0], text)
         else:
             result = tracker.update(shot.rgb, shot.thermal, shot.time)
-        size, overlap = tracker.frame.size, max(map(result.box.iou, shot.truths))
+        # A robot has only the last box that was published.
+        box = result.box if result.seen or not case.slowness else box
+        size, overlap = tracker.frame.size, max(map(box.iou, shot.truths))
+        shots[tracker.frame.time] = shot._replace(rgb=None, thermal=None)
         if shot.scored:
             frames.append((shot.time, overlap, result.seen, any(truth.w for truth in shot.truths), result.score))
             if result.seen:
                 wrong_for = wrong_for + shot.time - before if overlap < 0.1 else 0.0
-            for one, evidence in log if wrong_for < WRONG_FOR_GOOD else ():
-                sightings.append((evidence, max(map(one.box.clipped(size, 1).iou, shot.truths)), one.probability))
+        for one, evidence, time in log if wrong_for < WRONG_FOR_GOOD else ():
+            if shots[time].scored:
+                sightings.append(
+                    (evidence, max(map(one.box.clipped(size, 1).iou, shots[time].truths)), one.probability)
+                )
         log.clear()
         before = shot.time
         if give_up and wrong_for >= WRONG_FOR_GOOD:

@@ -123,7 +123,7 @@ def _scene(tracks, backdrop, seed):
     times, room = np.arange(90 if rate == 30 else 60) / rate, min(random.uniform(1, 2.5) * side, 130)
     ground = cv2.resize(backdrop.observations[0].load().rgb, (2 * SCENE[0], 2 * SCENE[1]))
     pan = [(extent / 2 + random.uniform(0, 60) * _wander(random, times, 8)).astype(int) for extent in SCENE]
-    order, spin, grey = random.permutation(len(tracks)), random.choice([4, 10, 40]), random.random() < 0.2
+    order, spin, grey = random.permutation(len(tracks)), random.choice([4, 10, 30, 60]), random.random() < 0.2
     paths = [[_wander(random, times, length) for length in (period, period, 9, 4, 1.5)] for _ in tracks]
     sprites = [_sprite(track, side * np.exp(random.normal(0, 0.15))) for track in tracks]
     if random.random() < 0.6:  # Strangers in the target's colours are the hard ones.

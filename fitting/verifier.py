@@ -57,14 +57,16 @@ def round_cases(data, seed):
     for sequence in find_sequences(data / "occlusions"):
         rate = cases.true_rate(sequence)
         last = np.flatnonzero(sequence.truths[0, :, 2])[-1]
-        for start in range(random.integers(3 * rate), last - 2 * rate, STRETCH_SECONDS * rate)[:5]:
+        for start in range(random.integers(3 * rate), last - 2 * rate, STRETCH_SECONDS * rate)[seed % 2 :: 2][:3]:
             chosen.append(cases.stretch("occlusions", sequence, start, STRETCH_SECONDS))
-        starts = random.integers(0, max(1, last - 6 * rate), 3)
-        chosen.append(cases.stretch("30 Hz", sequence, starts[0], 4, 30, 30))
+        starts = random.integers(0, max(1, last - 6 * rate), 4)
+        chosen += cases.live([cases.stretch("live", sequence, starts[0], 4, 30, 30)], 1 + seed % 2)
+        # Every sixth frame, at 10 Hz, is a target that moves and changes twice as fast.
+        chosen.append(cases.stretch("fast", sequence, starts[3], 4, 10, 2 * rate))
         chosen.append(simulations.leaving(cases.stretch("", sequence, starts[1], 8), seed, random.random() < 0.5))
         chosen.append(simulations.gap(cases.stretch("", sequence, starts[2], 6), [seed, len(chosen)]))
     videos = cases.pack_videos(data)
-    chosen += [videos[index] for index in random.permutation(len(videos))[: len(videos) // 2]]
+    chosen += [case for case in videos if random.random() < (0.25 if case.kind == "halmstad" else 0.6)]
     return chosen + cases.crowd(data, 25 * seed) + simulations.scenes(data, 24, seed)
 
 

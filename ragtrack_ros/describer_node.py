@@ -13,7 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ragtrack_core.io.message_types import box_of
-from ragtrack_core.live.threads import yield_processor
+from ragtrack_core.live.threads import CHORE_NICENESS, yield_processor
 from ragtrack_core.sensors.decode import decode_message
 from ragtrack_core.sensors.frame import Frame, size_of
 from ragtrack_ros import parameters
@@ -55,7 +55,8 @@ class DescriberNode(Node):
             return self._waiting.pop(next(iter(self._waiting)))[1]
 
     def _work(self) -> None:
-        yield_processor(self._settings.niceness)
+        # On idle time alone, a busy robot would never finish loading.
+        yield_processor(min(self._settings.niceness, CHORE_NICENESS))
         while True:
             try:
                 self._describe_forever()
@@ -71,6 +72,7 @@ class DescriberNode(Node):
         settings = self._settings
         torch.set_num_threads(settings.threads)
         describer = Describer.load(settings.model, settings.device, settings.prompt, settings.server, settings.timeout)
+        yield_processor(settings.niceness)
         counts = {"accepted": 0, "rejected": 0}
         self._health = Finding("model", None, {**counts})
         self.get_logger().info(f"describing with {describer.name}")

@@ -7,13 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 logger = logging.getLogger(__name__)
-NETWORK_NICENESS, CHORE_NICENESS, SEARCH_NICENESS, IDLE_NICENESS = 4, 6, 8, 19
+NETWORK_NICENESS, CHORE_NICENESS, SEARCH_NICENESS, IDLE_NICENESS = 2, 5, 2, 19
 _MOST_NETWORK_THREADS = 6
 
 
 def yield_processor(niceness: int) -> None:
     """On Linux this lowers the calling thread and those that it starts. At 19 they run only on idle cores."""
-    os.nice(niceness)
+    os.setpriority(os.PRIO_PROCESS, 0, max(niceness, os.getpriority(os.PRIO_PROCESS, 0)))
     if niceness >= IDLE_NICENESS:
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 

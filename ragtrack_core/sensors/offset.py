@@ -116,8 +116,8 @@ class OffsetEstimate:
         matches -= np.median(matches)
         if (best := matches.max()) < _CLEAR_PEAK:
             return
-        # Whichever plain explanation fits about as well as the best is taken: the stamps first, then the arrivals.
-        plain = (
-            one for one in (present, difference) if matches[np.abs(offsets - one).argmin()] >= _NEARLY_AS_GOOD * best
-        )
-        self._decided = difference, next(plain, float(offsets[matches == best].mean()))
+        # The plain explanations are the stamps and the arrivals. While both fit, the images have not decided.
+        enough = min(_NEARLY_AS_GOOD * best, best - _CLEAR_PEAK / 2)
+        fitting = {one for one in (present, difference) if matches[np.abs(offsets - one).argmin()] >= enough}
+        if len(fitting) < 2:
+            self._decided = difference, fitting.pop() if fitting else float(offsets[matches == best].mean())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.flow import Shift
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
@@ -33,7 +34,10 @@ class Knowledge:
 
     def __init__(self, box: Box) -> None:
         self.identity, self.neighbours, self.scenery = Identity(), Neighbours(), Scenery()
-        self.track = Tracklet(box, {})
+        self.track, self.image_track = Tracklet(box, {}), Tracklet(box, {})
+        """In the scene, and in the image, where a target stays put while the camera follows it."""
+        self.guessed = 0.0
+        """Seconds for which one doubtful candidate has been followed."""
         self.usual_box = box
         """As of the last view that entered memory."""
         self.usual_score = 0.6
@@ -44,17 +48,19 @@ class Knowledge:
     def advance(self, seconds: float, prediction: Prediction, in_view: bool) -> None:
         self.scenery.advance(prediction.camera)
         self.track.advance(seconds, prediction.camera)
+        self.image_track.advance(seconds, Shift())
         self.neighbours.advance(seconds, prediction, in_view)
 
     def rescale(self, x: float, y: float) -> None:
-        self.track = Tracklet(self.track.box.scaled(x, y), self.track.signature)
+        self.track, self.image_track = (Tracklet(one.box.scaled(x, y), {}) for one in (self.track, self.image_track))
         self.usual_box, self.neighbours, self.scenery = self.usual_box.scaled(x, y), Neighbours(), Scenery()
 
     def accept(self, sighting: Sighting, seconds: float) -> None:
-        self.track.see(sighting.box, sighting.signature)
+        for track in (self.track, self.image_track):
+            track.see(sighting.box, sighting.signature)
         self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
-        self.held, self.edge = self.held + seconds, ""
+        self.held, self.guessed, self.edge = self.held + seconds, 0.0, ""
 
     def note_other(self, frame: Frame, other: Sighting, target: Box) -> None:
         """Something that is in view together with the target."""
@@ -63,7 +69,8 @@ class Knowledge:
 
     def evidence(self, sighting: Sighting, prediction: Prediction, missed: float) -> dict[str, float]:
         """`missed` is for how many seconds the target has been looked for in vain."""
-        box, expected, track = sighting.box, prediction.box, self.track
+        box, expected = sighting.box, prediction.box
+        track = min(self.track, self.image_track, key=lambda one: one.distance(box))
         recent, view = math.exp(-missed / 0.5), Box(0, 0, *prediction.frame.size)
         sides = math.dist(box.centre, expected.centre) / expected.side
         neighbour = self.neighbours.at(box)
@@ -90,6 +97,7 @@ class Knowledge:
             "small": max(0, math.log(24 / box.side)),
             "missed": math.log1p(missed / 0.2),
             "tracked": not missed,
+            "guessed": box.iou(expected) * self.guessed / max(missed, 1e-3),
             "held": math.log1p(min(self.held, 5)) * (not missed),
             "left": bool(self.edge),
             "track_outside": 1 - track.box.overlap(view) / (track.box.w * track.box.h),

@@ -16,6 +16,11 @@ _LEAST_POINTS = 5
 _RETURN_ERROR = 1.0
 """Pixels by which a point, followed there and back, may miss its start."""
 _LARGEST_ZOOM = 1.1
+_PLAIN_FLOW = 0.8
+"""With fewer of the points followed, a coarse match shows them where to start."""
+_COLOUR_WEIGHT, _STEP_COST, _COARSE_ERROR = 6.0, 0.025, 4.0
+_LEAST_CONTRAST = 5
+_SHIFT_KEPT = 0.8
 
 
 def _lattice(columns: int, rows: int, extent: float) -> np.ndarray:
@@ -73,27 +78,55 @@ def _middle(values: np.ndarray) -> float:
     return sorted(values.tolist())[len(values) // 2]
 
 
-def _grey(frame: Frame, camera: str, region: Box, size: Size) -> np.ndarray:
-    return grey(frame.views[camera].crop(region, size))
+def _colours(pixels: np.ndarray) -> np.ndarray:
+    return (pixels >> 5) @ np.array([64, 8, 1], np.uint16)
+
+
+def _coarse_step(before: np.ndarray, after: np.ndarray, size: tuple[float, float]) -> complex:
+    """Where the middle of one patch went in another, by its colours and its pattern. Blur hardly disturbs this."""
+    before, after, middle = cv2.pyrDown(before), cv2.pyrDown(after), _PATCH // 4
+    across, down = (min(middle - 1, max(2, round(0.9 * extent / 4))) for extent in size)
+    target = before[middle - down : middle + down, middle - across : middle + across]
+    own, around = (np.bincount(_colours(pixels).ravel(), minlength=512) for pixels in (target, before))
+    telling = ((own + 0.1) / (around + 1)).astype(np.float32)[_colours(after)]
+    colours = cv2.blur(telling, target.shape[1::-1], anchor=(0, 0))[: 1 - len(target), : 1 - target.shape[1]]
+    steps = np.arange(colours.shape[1]) - (middle - across) + 1j * (np.arange(len(colours))[:, None] - (middle - down))
+    match = cv2.matchTemplate(after, target, cv2.TM_CCOEFF_NORMED) + _COLOUR_WEIGHT * colours
+    return 2 * complex(steps.flat[(match - _STEP_COST * np.abs(steps)).argmax()])
 
 
 class Patch:
-    """A small grey copy of a box's surroundings, to be found again in the next frame."""
+    """A small copy of a box's surroundings, to be found again in the next frame."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
         self._region = square(box.centre, max(_PATCH_SIDES * box.side, 1.3 * max(box.w, box.h)))
         self._scale = _PATCH / self._region.w
-        self._points = (_ON_TARGET * (box.w * self._scale, box.h * self._scale) + (_PATCH - 1) / 2).astype(np.float32)
-        self._pixels = {camera: _grey(frame, camera, self._region, (_PATCH, _PATCH)) for camera in frame.seeing(box)}
+        self._size = box.w * self._scale, box.h * self._scale
+        self._points = (_ON_TARGET * self._size + (_PATCH - 1) / 2).astype(np.float32)
+        self._pixels = {camera: self._cut(frame, camera) for camera in frame.seeing(box)}
 
     def flow(self, frame: Frame, guess: complex) -> Flow | None:
         """By RGB, or by thermal where RGB shows too little to follow."""
-        region = self._region._replace(x=self._region.x + guess.real, y=self._region.y + guess.imag)
-        before = after = np.empty((0, 2), np.float32)
-        for camera, pixels in self._pixels.items():
-            if camera in frame.views and 2 * len(before) < len(self._points):
-                points = _followed(pixels, _grey(frame, camera, region, (_PATCH, _PATCH)), self._points)
-                before, after = max((before, after), points, key=lambda pair: len(pair[0]))
+        best = None
+        for camera in (camera for camera in self._pixels if camera in frame.views):
+            flow = self._fine(frame, camera, guess)
+            if flow and flow.quality >= _PLAIN_FLOW:
+                return flow
+            best = max(filter(None, (best, flow)), key=lambda one: one.quality, default=None)
+        for camera in (camera for camera in self._pixels if camera in frame.views):
+            if cv2.meanStdDev(self._pixels[camera])[1].max() > _LEAST_CONTRAST:
+                step = _coarse_step(self._pixels[camera], self._cut(frame, camera, guess), self._size) / self._scale
+                flow = self._fine(frame, camera, guess + step)
+                agrees = flow and abs(flow.step - guess - step) * self._scale < _COARSE_ERROR
+                return flow if agrees else Flow(guess + step, 1, 0)
+        return best
+
+    def _cut(self, frame: Frame, camera: str, step: complex = 0) -> np.ndarray:
+        region = self._region._replace(x=self._region.x + step.real, y=self._region.y + step.imag)
+        return frame.views[camera].crop(region, (_PATCH, _PATCH))
+
+    def _fine(self, frame: Frame, camera: str, guess: complex) -> Flow | None:
+        before, after = _followed(grey(self._pixels[camera]), grey(self._cut(frame, camera, guess)), self._points)
         if len(before) < _LEAST_POINTS:
             return None
         start, end = ((points - (_PATCH - 1) / 2).view(np.complex64).ravel() for points in (before, after))
@@ -108,14 +141,20 @@ class Patch:
 class CameraFlow:
     def __init__(self) -> None:
         self._previous: dict[tuple[str, Size], np.ndarray] = {}
+        self._last = Shift()
 
     def moment(self, frame: Frame) -> Moment:
-        """The frame with the scene's shift, which counts as none where the picture has too little texture."""
+        """The frame with the scene's shift. Where blur or an even picture hides that, the last one dies away."""
+        middle = complex(*frame.size) / 2
+        self._last = self._measured(frame) or Shift(1, _SHIFT_KEPT * (self._last.of(middle) - middle))
+        return Moment(frame, self._last)
+
+    def _measured(self, frame: Frame) -> Shift | None:
         width, height = size = frame.reduced_size(_SCENE_SIDE)
         previous, self._previous = self._previous, {}
         points = (_ON_SCENE * size).astype(np.float32)
         for camera in frame.views if min(size) >= 16 else ():
-            fine = _grey(frame, camera, Box(0, 0, *frame.size), (2 * width, 2 * height))
+            fine = grey(frame.views[camera].crop(Box(0, 0, *frame.size), (2 * width, 2 * height)))
             key, picture = (camera, frame.size), cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
             self._previous[key] = picture
             if key not in previous:
@@ -125,5 +164,5 @@ class CameraFlow:
                 matrix, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=0.7, maxIters=60)
                 if matrix is not None and agree.sum() >= 2 * _LEAST_POINTS:
                     turn, offset = complex(*matrix[:, 0]), complex(*matrix[:, 2]) * frame.size[0] / width
-                    return Moment(frame, Shift(turn, offset) if abs(turn - 1) < 0.3 else Shift())
-        return Moment(frame)
+                    return Shift(turn, offset) if abs(turn - 1) < 0.3 else None
+        return None

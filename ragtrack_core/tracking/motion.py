@@ -107,7 +107,7 @@ class Motion:
         else:
             odometry = Odometry(seconds, guess, abs(camera.turn), 0.0)
             self._own_velocity *= kept
-            self.blind_seconds += seconds
+        self.blind_seconds += seconds * (not odometry.quality)
         self.frame, self.estimate, self._camera_velocity = frame, self.estimate.moved(odometry), carried / seconds
         self.flow_quality = min(self.flow_quality, odometry.quality)
         if self._awaiting:

@@ -22,8 +22,10 @@ from ragtrack_core.tracking.verifier import Verifier, load_verifier
 class Thresholds(NamedTuple):
     keep: float = 0.5
     """The probability at which a target stays `tracking`. Higher doubts sooner, also through partial cover."""
-    regain: float = 0.85
-    """The same for a jump, or after a miss. Higher takes fewer strangers, and finds the target later."""
+    resume: float = 0.7
+    """The same for a jump, or for the target's own path after a miss."""
+    regain: float = 0.88
+    """The same anywhere else. Higher takes fewer strangers, and finds the target later."""
     guess: float = 0.15
     """Less likely candidates are not followed up, and do not move an `uncertain` box."""
     learn: float = 0.85
@@ -43,7 +45,7 @@ _LONGEST_STEP = 0.25
 """A pause between looks counts as no more than this towards `lost`."""
 _LONGEST_LIGHT_STEP = 0.1
 """The same towards the next full pass, or a slow processor would make nothing else."""
-_PATIENCE_WITH_A_GUESS = 0.3
+_PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT = 6
 _RENEWAL_SCORE = 0.5
 _LOOK_ALIKE_SCORE = 0.08
@@ -88,7 +90,9 @@ class Robust(Policy):
             if frame is start:
                 return Verdict(State.TRACKING, 1.0, cameras, prediction.box, renewed=True)
         seconds = self._advance(prediction)
-        sightings = yield from (self._recover(prediction) if self._missed else self._track(prediction, seconds))
+        sightings = yield from (
+            self._recover(prediction, seconds) if self._missed else self._track(prediction, seconds, limits.keep)
+        )
         best = max(sightings, key=lambda sighting: sighting.probability)
         if not self._is_target(best, prediction):
             for other in (one for one in sightings if one.probability < limits.guess and one.score > _LOOK_ALIKE_SCORE):
@@ -144,31 +148,34 @@ class Robust(Policy):
             if other.score > _LOOK_ALIKE_SCORE and apart(other.box, target):
                 self._known.note_other(frame, other, target)
 
-    def _track(self, prediction: Prediction, seconds: float) -> Asking:
+    def _track(self, prediction: Prediction, seconds: float, enough: float) -> Asking:
+        """A light pass, unless a full one is due or no candidate is likely `enough`."""
         expected = inside(prediction.box, self._size)
         self._unrefreshed += min(seconds, _LONGEST_LIGHT_STEP)
         if self._unrefreshed < self._limits.refresh_seconds:
             sightings = yield from self._ask(prediction, expected, window(expected, prediction.spread))
-            if not sightings[0].light or max(one.probability for one in sightings) > self._limits.regain:
+            if not sightings[0].light or max(one.probability for one in sightings) > enough:
                 return sightings
         if self._renewal:
             self.references.renew(self._renewal)
         self._unrefreshed, self._renewal = 0.0, None
         return (yield from self._ask(prediction, expected))
 
-    def _recover(self, prediction: Prediction) -> Asking:
-        frame, known = prediction.frame, self._known
+    def _recover(self, prediction: Prediction, seconds: float) -> Asking:
+        known, lost = self._known, self._is_lost
         if self._suspect:
             return (yield from self._ask(prediction, inside(self._suspect.box, self._size)))
-        lost = self._is_lost
         centre = (known.track.box if lost else prediction.box).centre
         expected = inside(Box.around(*centre, *known.usual_box[2:]), self._size)
         search = self._search = self._search or Search(expected, self._size)
         wide = search.wide(expected)
-        sightings = yield from self._ask(prediction, wide if lost else expected)
+        if known.guessed and not lost:
+            sightings = yield from self._track(prediction, seconds, enough=self._limits.guess)
+        else:
+            sightings = yield from self._ask(prediction, wide if lost else expected)
         if max(one.probability for one in sightings) < self._limits.keep:
             templates = [self.references.first, *self._templates]
-            for place in search.matches(frame, templates, expected, _MATCHES_A_LOOK if lost else 1):
+            for place in search.matches(prediction.frame, templates, expected, _MATCHES_A_LOOK if lost else 1):
                 sightings += yield from self._ask(prediction, place, window(place))
         return sightings
 
@@ -190,9 +197,9 @@ class Robust(Policy):
         if not best.box.overlap(Box(0, 0, *self._size)):
             return False
         if not self._missed:
-            return best.probability > (limits.keep if on_path else limits.regain)
+            return best.probability > (limits.keep if on_path else limits.resume)
         if on_path and not self._is_lost:
-            return best.probability > limits.regain
+            return best.probability > limits.resume
         if not (self._suspect and self._suspect.distance(best.box) < 2):
             self._suspicion = []
         self._suspicion.append((self._time, best.probability))
@@ -233,7 +240,10 @@ class Robust(Policy):
         guess = best.box.clipped(self._size, 2) if near and best.probability > limits.guess else None
         self._missed += seconds
         self._in_vain += seconds * (_PATIENCE_WITH_A_GUESS if guess else 1)
-        self._renewal, self._suspect = None, None
+        known.guessed = known.guessed + seconds if guess and not self._is_lost else 0.0
+        self._renewal = self._suspect = None
+        if guess and best.score > _RENEWAL_SCORE and best.probability > limits.keep:
+            self._renewal = self._eyes.template(prediction.frame, best.box)
         if best.probability > limits.keep and len(self._suspicion) % _MOST_LOOKS_AT_A_SUSPECT:
             self._suspect = Tracklet(best.box, best.signature)
         else:

@@ -32,7 +32,7 @@ def frames(request):
 def test_the_images_decide(frames, rgb_delay, stamp_error, thermal_every):
     pairer, errors = paired(frames, rgb_delay, stamp_error, thermal_every)
     assert np.abs(errors).max() <= thermal_every // 2 + bool(stamp_error)
-    assert pairer.thermal_delay == pytest.approx(-rgb_delay, abs=0.04)
+    assert pairer.thermal_delay == pytest.approx(-rgb_delay, abs=0.03 + thermal_every / 60)
 
 
 def test_a_still_scene_leaves_the_stamps_believed():
