@@ -60,11 +60,18 @@ class Engine:
     """`step` is the network's full pass. An engine with a `light` pass also takes a single camera's crop."""
 
     def __init__(
-        self, network: Network, step: Function, embed: Function, name: str, light: Function | None = None
+        self,
+        network: Network,
+        step: Function,
+        embed: Function,
+        name: str,
+        light: Function | None = None,
+        join: Function | None = None,
     ) -> None:
         self.network, self.config, self.name = network, network.config, name
         self.device = network.search_position.device
         self._step, self._embed, self._light = step, embed, light
+        self._join = join or (lambda *parts: (network.join_references(*parts),))
         self.encode_text = lru_cache(maxsize=64)(self._encode_text)
 
     @property
@@ -86,7 +93,7 @@ class Engine:
 
     def join_references(self, text: Tensor, first: Tensor, latest: Tensor) -> Tensor:
         with _inference():
-            return self.network.join_references(text, first, latest)
+            return self._join(text, first, latest)[0]
 
     def empty_memory(self) -> Tensor:
         with _inference():

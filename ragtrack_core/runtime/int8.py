@@ -3,6 +3,7 @@
 import io
 import logging
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ragtrack_core.files import replacing
+from ragtrack_core.model.config import TEMPLATE_TOKENS
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.engine import example_inputs
 from ragtrack_core.runtime.fold import Method
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     import onnx
 
 logger = logging.getLogger(__name__)
+PARTS = ("full", "light", "embed", "join")
+"""The last two are small, but in torch they would leave its threads spinning on the cores that frames need."""
 # Seven bits, because AVX2 adds pairs of products in 16 bits, which eight would overflow.
 _LARGEST_WEIGHT = 63
 
@@ -73,20 +77,29 @@ def _graphs(network: Network) -> list[bytes]:
     free = {name: {0: "cameras"} for name, tensor in context.items() if tensor.ndim == 4}
     free |= {"search": {1: "cameras", 2: "side", 3: "side"}, "known": {1: "cameras"}}
     full_inputs = {"search": search, "references": references, "memory": memory}
+    size, tokens = network.config.template_size, references[:, :, -TEMPLATE_TOKENS:]
+    template = {"crops": search[:, :, :size, :size], "size": torch.full((1, 2), 0.5)}
+    parts = {"text": references[:, 0, 0], "first": tokens, "latest": tokens.clone()}
     return [
         _traced(network, "full_pass", full_inputs, {"search": {1: "cameras"}}),
         _traced(network, "light_pass", {"search": search, "memory": memory, "known": known, **context}, free),
+        _traced(network, "embed_template", template, {}),
+        _traced(network, "join_references", parts, {}),
     ]
 
 
 def load(network: Network, cached: Path, threads: int) -> list[OnnxFunction]:
-    """The full and the light pass of a folded float32 network. `cached` is where they are kept, less the suffix."""
-    paths = [cached.with_suffix(f".{name}.onnx") for name in ("full", "light")]
+    """The `PARTS` of a folded float32 network. `cached` is where they are kept, less the suffix."""
+
+    def sessions(graphs: Iterable[bytes]) -> list[OnnxFunction]:
+        return [OnnxFunction(graph, threads=n) for graph, n in zip(graphs, (threads, threads, 1, 1), strict=True)]
+
+    paths = [cached.with_suffix(f".{name}.onnx") for name in PARTS]
     with suppress(Exception):  # Missing or damaged; ONNX Runtime's errors share no base class.
-        return [OnnxFunction(path.read_bytes(), threads=threads) for path in paths]
+        return sessions(map(Path.read_bytes, paths))
     logger.info("preparing the int8 network, which takes a few seconds the first time")
     graphs = _graphs(network)
     for path, graph in zip(paths, graphs, strict=True):
         with suppress(OSError), replacing(path) as draft:  # A read-only home costs only those seconds.
             draft.write_bytes(graph)
-    return [OnnxFunction(graph, threads=threads) for graph in graphs]
+    return sessions(graphs)

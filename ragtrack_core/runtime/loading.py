@@ -73,9 +73,9 @@ def _candidates(
     network, in_int8 = load_folded(model, device, precision, ablation)
     where, cached, embed = network.search_position.device, engine_path(locate(model), network), _embedder(network)
     if in_int8:
-        full, light = int8.load(network, cached, threads)
+        full, light, embed, join = int8.load(network, cached, threads)
         del network.encoder, network.reasoning
-        yield Engine(network, full, embed, f"{network.config.name} in int8 on cpu, with light passes", light)
+        yield Engine(network, full, embed, f"{network.config.name} in int8 on cpu, with light passes", light, join)
         return
     name = f"{network.config.name} in {str(network.search_position.dtype).removeprefix('torch.')} on {where}"
     precompiled = compiled.load(network, cached.with_suffix(compiled.SUFFIX))

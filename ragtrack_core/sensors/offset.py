@@ -18,7 +18,7 @@ _WATCHED_SECONDS, _RESTING_SECONDS = 3.0, 3.0
 _VOTE_SECONDS = 0.4
 _LEAST_IMAGES = 10
 _CHANGE_SECONDS = 0.1
-_CLEAR_PEAK = 5.0
+_CLEAR_PEAK = 7.0
 """By how many standard deviations of chance the best offset has to beat the typical one."""
 _NEARLY_AS_GOOD = 0.8
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NoReturn
 
+import cv2
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
@@ -59,6 +60,7 @@ def start_ros() -> None:
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(source_folder() / "config" / "fastdds_shm.xml"))
     reuse_freed_memory()
+    cv2.setNumThreads(1)  # On images this small, its workers only spin.
     sys.setswitchinterval(_SWITCH_SECONDS)
     # rclpy's own handlers would shut the context down under the tracking thread's feet.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

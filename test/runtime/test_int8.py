@@ -48,7 +48,7 @@ def test_the_default_tracks_like_full_float32(tracker, scene_frames, cameras):
 def test_the_cache_is_reused_rebuilt_when_damaged_and_not_needed(tiny_weights, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     load_engine(tiny_weights, "cpu", "auto")
-    full, light = sorted(tmp_path.rglob("*.onnx"))
+    _, full, _, light = sorted(tmp_path.rglob("*.onnx"))
     written, content = full.stat().st_mtime_ns, light.read_bytes()
     load_engine(tiny_weights, "cpu", "auto")
     assert full.stat().st_mtime_ns == written

@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -62,11 +63,9 @@ def test_text_conditions_the_model_and_the_users_words_stay(tracker, scene_frame
 
 
 def test_tokens_are_computed_only_when_they_change(tracker, scene_frames):
-    calls = []
-    hook = tracker.engine.network.stem.register_forward_hook(lambda _, inputs, __: calls.append(inputs[0].shape[2]))
-    follow(tracker, scene_frames[:30])
-    hook.remove()
-    assert 2 <= calls.count(112) <= 4
+    with patch.object(tracker.engine, "embed_template", wraps=tracker.engine.embed_template) as embed:
+        follow(tracker, scene_frames[:30])
+    assert 2 <= embed.call_count <= 4
 
 
 def test_offline_runs_repeat_exactly_and_spare_the_network(tracker, scene_frames):
