@@ -123,7 +123,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path, help="a folder for each round's evidence and the folds' verifiers")
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--output", type=Path, default=SHIPPED)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)

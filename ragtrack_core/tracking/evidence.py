@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.sensors.frame import Frame, Size
+from ragtrack_core.tracking.exits import Exit
 from ragtrack_core.tracking.flow import Shift
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.motion import Prediction
@@ -38,7 +39,7 @@ class Knowledge:
         """In the scene, and in the image, where a target stays put while the camera follows it."""
         self.guessed = 0.0
         """Seconds for which one doubtful candidate has been followed."""
-        self.usual_box = box
+        self.exit, self.usual_box = Exit(box), box
         """As of the last view that entered memory."""
         self.usual_score = 0.6
         self.edge = ""
@@ -49,15 +50,22 @@ class Knowledge:
         self.scenery.advance(prediction.camera)
         self.track.advance(seconds, prediction.camera)
         self.image_track.advance(seconds, Shift())
+        self.exit.advance(seconds, prediction.camera)
         self.neighbours.advance(seconds, prediction, in_view)
 
     def rescale(self, x: float, y: float) -> None:
         self.track, self.image_track = (Tracklet(one.box.scaled(x, y), {}) for one in (self.track, self.image_track))
         self.usual_box, self.neighbours, self.scenery = self.usual_box.scaled(x, y), Neighbours(), Scenery()
+        self.exit = Exit(self.track.box)
 
-    def accept(self, sighting: Sighting, seconds: float) -> None:
+    def rules_out(self, box: Box, size: Size) -> bool:
+        """What is not the target, whatever it looks like."""
+        return self.neighbours.rule_out(box) or self.exit.rules_out(box, size) or not box.overlap(Box(0, 0, *size))
+
+    def accept(self, sighting: Sighting, seconds: float, size: Size) -> None:
         for track in (self.track, self.image_track):
             track.see(sighting.box, sighting.signature)
+        self.exit.follow(self.track, size)
         self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
         self.held, self.guessed, self.edge = self.held + seconds, 0.0, ""

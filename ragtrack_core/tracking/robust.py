@@ -10,12 +10,13 @@ from ragtrack_core.result import Box, State
 from ragtrack_core.runtime.engine import Answer, Query
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.evidence import Knowledge, Sighting
+from ragtrack_core.tracking.exits import exit_edge
 from ragtrack_core.tracking.eyes import Eyes, window
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Tracklet, apart
 from ragtrack_core.tracking.policy import Looking, Policy, Verdict
 from ragtrack_core.tracking.references import Template
-from ragtrack_core.tracking.search import Search, exit_edge, inside
+from ragtrack_core.tracking.search import Search, inside
 from ragtrack_core.tracking.verifier import Verifier, load_verifier
 
 
@@ -24,7 +25,7 @@ class Thresholds(NamedTuple):
     """The probability at which a target stays `tracking`. Higher doubts sooner, also through partial cover."""
     resume: float = 0.7
     """The same for a jump, or for the target's own path after a miss."""
-    regain: float = 0.88
+    regain: float = 0.93
     """The same anywhere else. Higher takes fewer strangers, and finds the target later."""
     guess: float = 0.15
     """Less likely candidates are not followed up, and do not move an `uncertain` box."""
@@ -111,7 +112,7 @@ class Robust(Policy):
         seconds, self._time = frame.time - self._time, frame.time
         if frame.size != self._size:
             self._known.rescale(frame.size[0] / self._size[0], frame.size[1] / self._size[1])
-            self._size, self._search, self._suspect = frame.size, None, None
+            self._size, self._search, self._survey, self._suspect = frame.size, None, None, None
         self._known.advance(seconds, prediction, in_view=not self._missed)
         if self._suspect:
             self._suspect.advance(seconds, prediction.camera)
@@ -183,7 +184,7 @@ class Robust(Policy):
         """The candidates in one crop, each with its probability."""
         sightings, answer, cameras, _ = yield from self._eyes.glance(prediction.frame, around, grid)
         for sighting in sightings:
-            if not self._known.neighbours.rule_out(sighting.box):
+            if not self._known.rules_out(sighting.box, self._size):
                 sighting.probability = self._verifier.probability(self._evidence(sighting, prediction))
         if not sightings[0].light and max(one.probability for one in sightings) > self._limits.keep:
             self.references.keep(answer, cameras)
@@ -194,12 +195,10 @@ class Robust(Policy):
 
     def _is_target(self, best: Sighting, prediction: Prediction) -> bool:
         limits, on_path = self._limits, best.box.iou(prediction.box) > 0.1
-        if not best.box.overlap(Box(0, 0, *self._size)):
-            return False
         if not self._missed:
             return best.probability > (limits.keep if on_path else limits.resume)
         if on_path and not self._is_lost:
-            return best.probability > limits.resume
+            return best.probability > (limits.regain if self._known.edge else limits.resume)
         if not (self._suspect and self._suspect.distance(best.box) < 2):
             self._suspicion = []
         self._suspicion.append((self._time, best.probability))
@@ -218,7 +217,7 @@ class Robust(Policy):
         known, limits, box = self._known, self._limits, best.box.clipped(self._size, 2)
         continues = not self._is_lost
         known.held *= continues
-        known.accept(best, seconds)
+        known.accept(best, seconds, self._size)
         self._missed = self._in_vain = 0.0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)

@@ -20,13 +20,6 @@ _NEARNESS = 0.1
 """The correlation that a match loses by being a whole image away from where the target should be."""
 
 
-def exit_edge(box: Box, size: Size) -> str:
-    """The edge that a box is over or touches, if any."""
-    gaps = {"left": box.x, "right": size[0] - box.x - box.w, "top": box.y, "bottom": size[1] - box.y - box.h}
-    edge = min(gaps, key=gaps.__getitem__)
-    return edge if gaps[edge] < 0.1 * box.side else ""
-
-
 def inside(box: Box, size: Size) -> Box:
     """The nearest box of the same size whose centre is in the image."""
     x, y = (min(max(0, at), extent) for at, extent in zip(box.centre, size, strict=True))
