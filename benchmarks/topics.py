@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 import psutil
 from looped import LoopedScene
-from ragtrack.msg import Targets
+from ragtrack.msg import Targets, TrackStatus
 from ragtrack.srv import SetTarget
 from vision_msgs.msg import Detection2D
 
@@ -24,7 +24,8 @@ REQUEST_FRAME, SETTLED_FRAME = 5, 45
 class Bench(Client):
     def __init__(self):
         super().__init__()
-        self.received, self.ages = {}, []
+        self.received, self.ages, self.inside = {}, [], []
+        self.create_subscription(TrackStatus, "ragtrack/status", lambda one: self.inside.append(one.latency_ms), 100)
         self.requests = self.create_client(SetTarget, "set_target")
         self.create_subscription(Detection2D, "ragtrack/detection", self._on_detection, 100)
         self.create_subscription(Targets, "ragtrack/targets", lambda message: self.ages.append(message.targets), 100)
@@ -43,6 +44,7 @@ class Bench(Client):
                 self.requests.call_async(request).add_done_callback(lambda _: replied.append(time.monotonic()))
             if len(sent) == SETTLED_FRAME:
                 self.ages.clear()
+                self.inside.clear()
         self.drain(0.2)
         return sent, replied[0]
 
@@ -66,7 +68,8 @@ def measure(bench, args):
                 states = [target for targets in bench.ages for target in targets]
                 print(
                     f"{size}, {count} target(s): {len(times)} of {len(sent) - SETTLED_FRAME} frames answered, median "
-                    f"{median:.1f} ms, p99 {p99:.1f}; {np.mean([one.state == 'tracking' for one in states]):.0%} "
+                    f"{median:.1f} ms, p99 {p99:.1f}; in the node "
+                    f"{np.percentile(bench.inside, (50, 99)).round(1)}; {np.mean([one.state == 'tracking' for one in states]):.0%} "
                     f"tracking on answers {1000 * np.mean([one.answer_age for one in states]):.0f} ms old; first "
                     f"detection after {first} frame(s); {tracker.memory_info().rss >> 20} MB"
                 )

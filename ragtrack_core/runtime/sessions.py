@@ -19,7 +19,6 @@ class OnnxFunction:
     def __init__(self, model: bytes, providers: Sequence[Any] = (CPU,), threads: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.enable_cpu_mem_arena = False  # It only grows, where malloc reuses what either pass freed.
         # Its threads would otherwise go on spinning while the next frame needs the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, providers=list(providers))

@@ -44,6 +44,8 @@ class View:
 
     def crop(self, region: Box, size: Size) -> np.ndarray:
         """A region of the frame as 8-bit RGB of this size, black outside the view."""
+        if self.from_frame is None and region == (0, 0, *size_of(self.pixels)):
+            return self.develop(cv2.resize(self.pixels, size))  # The same sampling, several times as fast.
         matrix = scaling(size, (region.w, region.h))
         matrix[:2, 2] += region.x, region.y
         if self.from_frame is not None:
