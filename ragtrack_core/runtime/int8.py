@@ -49,7 +49,7 @@ def _quantize(model: "onnx.ModelProto") -> None:
 def _traced(network: Network, method: str, inputs: dict[str, Tensor], free_axes: dict[str, dict[int, str]]) -> bytes:
     import onnx
 
-    file = io.BytesIO()
+    file, names = io.BytesIO(), {name: f"input{place}" for place, name in enumerate(inputs)}
     # The tracing exporter takes a tenth of the time of its successor, and every supported torch has it.
     options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
     with warnings.catch_warnings():
@@ -58,8 +58,8 @@ def _traced(network: Network, method: str, inputs: dict[str, Tensor], free_axes:
             Method(network, method),
             tuple(inputs.values()),
             file,  # type: ignore[arg-type]
-            input_names=list(inputs),
-            dynamic_axes=free_axes,
+            input_names=list(names.values()),
+            dynamic_axes={names[name]: axes for name, axes in free_axes.items()},
             opset_version=17,
             do_constant_folding=True,
             **options,  # type: ignore[arg-type]

@@ -106,7 +106,7 @@ class OnnxStep:
             providers[0][1].update(trt_fp16_enable=not exact, trt_engine_cache_path=str(folder))
         graph = _with_features(path, network)
         try:
-            self._function = OnnxFunction(graph, providers)
+            self._function = OnnxFunction(graph, providers, names=_INPUTS)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise WeightsError(f"ONNX Runtime cannot load {path} ({error})") from error
         self.provider = self._function.provider

@@ -16,7 +16,11 @@ available_providers = onnxruntime.get_available_providers
 
 
 class OnnxFunction:
-    def __init__(self, model: bytes, providers: Sequence[Any] = (CPU,), threads: int = 0) -> None:
+    """The arguments are the inputs with these `names`, or by default `input0` and on. A graph may lack some."""
+
+    def __init__(
+        self, model: bytes, providers: Sequence[Any] = (CPU,), threads: int = 0, names: Sequence[str] = ()
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         # Its threads would otherwise go on spinning while the next frame needs the cores.
@@ -24,12 +28,13 @@ class OnnxFunction:
         self._session = onnxruntime.InferenceSession(model, options, providers=list(providers))
         self._session._model_bytes = None  # A copy that it keeps only to switch providers.
         self._session.disable_fallback()
-        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        inputs = [tensor.name for tensor in self._session.get_inputs()]
+        self._places = {name: names.index(name) if names else int(name.removeprefix("input")) for name in inputs}
         self.provider: str = self._session.get_providers()[0]
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         try:
-            outputs = self._session.run(None, {n: t.numpy() for n, t in zip(self._inputs, inputs, strict=True)})
+            outputs = self._session.run(None, {name: inputs[place].numpy() for name, place in self._places.items()})
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise RuntimeError(str(error)) from error
         return tuple(map(torch.from_numpy, outputs))

@@ -16,6 +16,8 @@ from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.slow_work import Runner, at_once
 from ragtrack_core.sensors.tone import BitDepthWindow, ThermalWindow, fill_holes
 
+_TIME_DIGITS = 5
+"""Coarser than a stamp's rounding as a float, so that a video and its bag give the same boxes."""
 _STRETCHED = Registration.aligned()
 _to_thermal = lru_cache(maxsize=16)(Registration.to_thermal)
 Image = np.ndarray | View | None
@@ -90,7 +92,7 @@ class Rig:
         """The frames' own time only moves forward, wherever the caller's starts or jumps back to."""
         if time is not None and not math.isfinite(time):
             raise InputError(f"a frame's time must be a number of seconds, not {time}")
-        gap = 0 if time is None or self._given_time is None else time - self._given_time
+        gap = 0 if time is None or self._given_time is None else round(time - self._given_time, _TIME_DIGITS)
         self._time, self._given_time = self._time + (gap if gap > 0 else 1 / 30), time
 
     def _toned(self, camera: str, view: View) -> View:

@@ -37,6 +37,7 @@ class Knowledge:
         self.identity, self.neighbours, self.scenery = Identity(), Neighbours(), Scenery()
         self.track, self.image_track = Tracklet(box, {}), Tracklet(box, {})
         """In the scene, and in the image, where a target stays put while the camera follows it."""
+        self._last_seen = Tracklet(box, {})
         self.guessed = 0.0
         """Seconds for which one doubtful candidate has been followed."""
         self.exit, self.usual_box = Exit(box), box
@@ -46,17 +47,22 @@ class Knowledge:
         self.held = 1.0
         """Seconds since the target was last found. The user's word counts as one."""
 
+    @property
+    def last_place(self) -> Box:
+        return self._last_seen.box
+
     def advance(self, seconds: float, prediction: Prediction, in_view: bool) -> None:
         self.scenery.advance(prediction.camera)
         self.track.advance(seconds, prediction.camera)
         self.image_track.advance(seconds, Shift())
+        self._last_seen.advance(seconds, prediction.camera)
         self.exit.advance(seconds, prediction.camera)
         self.neighbours.advance(seconds, prediction, in_view)
 
     def rescale(self, x: float, y: float) -> None:
         self.track, self.image_track = (Tracklet(one.box.scaled(x, y), {}) for one in (self.track, self.image_track))
         self.usual_box, self.neighbours, self.scenery = self.usual_box.scaled(x, y), Neighbours(), Scenery()
-        self.exit = Exit(self.track.box)
+        self.exit, self._last_seen = Exit(self.track.box), Tracklet(self.track.box, {})
 
     def rules_out(self, box: Box, size: Size) -> bool:
         """What is not the target, whatever it looks like."""
@@ -65,6 +71,7 @@ class Knowledge:
     def accept(self, sighting: Sighting, seconds: float, size: Size) -> None:
         for track in (self.track, self.image_track):
             track.see(sighting.box, sighting.signature)
+        self._last_seen = Tracklet(sighting.box, {})
         self.exit.follow(self.track, size)
         self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)

@@ -20,6 +20,8 @@ _PLAIN_FLOW = 0.8
 """With fewer of the points followed, a coarse match shows them where to start."""
 _COLOUR_WEIGHT, _STEP_COST, _COARSE_ERROR = 6.0, 0.025, 4.0
 _LEAST_CONTRAST = 5
+_DIM_RGB = 1.5
+"""Thermal goes first where its contrast on the target is this many times RGB's."""
 _SHIFT_KEPT = 0.8
 
 
@@ -104,9 +106,11 @@ class Patch:
         self._size = box.w * self._scale, box.h * self._scale
         self._points = (_ON_TARGET * self._size + (_PATCH - 1) / 2).astype(np.float32)
         self._pixels = {camera: self._cut(frame, camera) for camera in frame.seeing(box)}
+        if len(self._pixels) == 2 and frame.fresh and self._contrast("thermal") > _DIM_RGB * self._contrast("rgb"):
+            self._pixels = dict(reversed(self._pixels.items()))
 
     def flow(self, frame: Frame, guess: complex) -> Flow | None:
-        """By RGB, or by thermal where RGB shows too little to follow."""
+        """By the camera that shows the target better, or failing that by the other."""
         best = None
         for camera in (camera for camera in self._pixels if camera in frame.views):
             flow = self._fine(frame, camera, guess)
@@ -114,12 +118,16 @@ class Patch:
                 return flow
             best = max(filter(None, (best, flow)), key=lambda one: one.quality, default=None)
         for camera in (camera for camera in self._pixels if camera in frame.views):
-            if cv2.meanStdDev(self._pixels[camera])[1].max() > _LEAST_CONTRAST:
+            if self._contrast(camera) > _LEAST_CONTRAST:
                 step = _coarse_step(self._pixels[camera], self._cut(frame, camera, guess), self._size) / self._scale
                 flow = self._fine(frame, camera, guess + step)
                 agrees = flow and abs(flow.step - guess - step) * self._scale < _COARSE_ERROR
                 return flow if agrees else Flow(guess + step, 1, 0)
         return best
+
+    def _contrast(self, camera: str) -> float:
+        x, y = (max(0, int(_PATCH - extent) // 2 - 2) for extent in self._size)
+        return float(cv2.meanStdDev(self._pixels[camera][y : _PATCH - y, x : _PATCH - x])[1].max())
 
     def _cut(self, frame: Frame, camera: str, step: complex = 0) -> np.ndarray:
         region = self._region._replace(x=self._region.x + step.real, y=self._region.y + step.imag)

@@ -47,7 +47,7 @@ _LONGEST_STEP = 0.25
 _LONGEST_LIGHT_STEP = 0.1
 """The same towards the next full pass, or a slow processor would make nothing else."""
 _PATIENCE_WITH_A_GUESS = 0.2
-_MOST_LOOKS_AT_A_SUSPECT = 6
+_MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
 _LOOK_ALIKE_SCORE = 0.08
 Asking = Generator[Query, Answer, list[Sighting]]
@@ -73,7 +73,7 @@ class Robust(Policy):
         self._time = self._learned_at = frame.time
         self._size = frame.size
         self._missed = self._in_vain = self._unrefreshed = self._unprobed = 0.0
-        self._probes = 0
+        self._probes = self._turn = 0
         self._search: Search | None = None
         self._survey: Search | None = None
         self._suspect: Tracklet | None = None
@@ -166,7 +166,9 @@ class Robust(Policy):
         known, lost = self._known, self._is_lost
         if self._suspect:
             return (yield from self._ask(prediction, inside(self._suspect.box, self._size)))
-        centre = (known.track.box if lost else prediction.box).centre
+        # By turns where its course leads, and where it was last seen, in case it has stopped or turned back.
+        self._turn += 1
+        centre = (known.last_place if self._turn % 4 > 1 else known.track.box if lost else prediction.box).centre
         expected = inside(Box.around(*centre, *known.usual_box[2:]), self._size)
         search = self._search = self._search or Search(expected, self._size)
         wide = search.wide(expected)
@@ -199,7 +201,7 @@ class Robust(Policy):
             return best.probability > (limits.keep if on_path else limits.resume)
         if on_path and not self._is_lost:
             return best.probability > (limits.regain if self._known.edge else limits.resume)
-        if not (self._suspect and self._suspect.distance(best.box) < 2):
+        if not (self._suspect and self._suspect.distance(best.box) < _SUSPECT_REACHES):
             self._suspicion = []
         self._suspicion.append((self._time, best.probability))
         held = [probability for _, probability in self._suspicion[-3:]]
@@ -218,7 +220,7 @@ class Robust(Policy):
         continues = not self._is_lost
         known.held *= continues
         known.accept(best, seconds, self._size)
-        self._missed = self._in_vain = 0.0
+        self._missed = self._in_vain = self._turn = 0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
         if frame.fresh and best.score > _RENEWAL_SCORE:
