@@ -48,6 +48,16 @@ class Bench(Client):
         self.drain(0.2)
         return sent, replied[0]
 
+    def summary(self, sent):
+        times = [self.received[stamp] - moment for stamp, moment in sent[SETTLED_FRAME:] if stamp in self.received]
+        outside, inside = (np.percentile(values, (50, 99)).round(1) for values in (1000 * np.array(times), self.inside))
+        first = [stamp in self.received for stamp, _ in sent].index(True) - REQUEST_FRAME
+        tracking, age = np.mean([(one.state == "tracking", one.answer_age) for row in self.ages for one in row], 0)
+        return (
+            f"{len(times)} of {len(sent) - SETTLED_FRAME} frames answered, median and p99 {outside} ms, in the node "
+            f"{inside}; {tracking:.0%} tracking on answers {1000 * age:.0f} ms old; first after {first} frame(s)"
+        )
+
 
 def measure(bench, args):
     with ExitStack() as nodes:
@@ -60,19 +70,7 @@ def measure(bench, args):
             box = box_message(footage.box(REQUEST_FRAME))
             for count in args.targets:
                 sent, _ = bench.play(footage, [SetTarget.Request(box=box, text="the ball", add=True)] * count)
-                times = [
-                    bench.received[stamp] - moment for stamp, moment in sent[SETTLED_FRAME:] if stamp in bench.received
-                ]
-                first = [stamp in bench.received for stamp, _ in sent].index(True) - REQUEST_FRAME
-                median, p99 = 1000 * np.percentile(times, (50, 99))
-                states = [target for targets in bench.ages for target in targets]
-                print(
-                    f"{size}, {count} target(s): {len(times)} of {len(sent) - SETTLED_FRAME} frames answered, median "
-                    f"{median:.1f} ms, p99 {p99:.1f}; in the node "
-                    f"{np.percentile(bench.inside, (50, 99)).round(1)}; {np.mean([one.state == 'tracking' for one in states]):.0%} "
-                    f"tracking on answers {1000 * np.mean([one.answer_age for one in states]):.0f} ms old; first "
-                    f"detection after {first} frame(s); {tracker.memory_info().rss >> 20} MB"
-                )
+                print(f"{size}, {count} target(s): {bench.summary(sent)}; {tracker.memory_info().rss >> 20} MB")
         for _ in range(args.searches):
             sent, replied = bench.play(LoopedScene((640, 512), 450), [SetTarget.Request(text=REQUEST)])
             wait, search = min(bench.received.values()) - replied, replied - sent[REQUEST_FRAME][1]
