@@ -49,7 +49,8 @@ _LONGEST_LIGHT_STEP = 0.1
 _PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
-_LOOK_ALIKE_SCORE = 0.08
+_LOOK_ALIKE_SCORE, _LEAST_SCORE_AFTER_A_MISS = 0.08, 0.18
+"""Weaker peaks are noise. In a scene unlike any that it knows, the verifier could take one for the target."""
 Asking = Generator[Query, Answer, list[Sighting]]
 
 
@@ -185,8 +186,9 @@ class Robust(Policy):
     def _ask(self, prediction: Prediction, around: Box, grid: int | None = None) -> Asking:
         """The candidates in one crop, each with its probability."""
         sightings, answer, cameras, _ = yield from self._eyes.glance(prediction.frame, around, grid)
+        least = _LEAST_SCORE_AFTER_A_MISS if self._missed else _LOOK_ALIKE_SCORE
         for sighting in sightings:
-            if not self._known.rules_out(sighting.box, self._size):
+            if sighting.score > least and not self._known.rules_out(sighting.box, self._size):
                 sighting.probability = self._verifier.probability(self._evidence(sighting, prediction))
         if not sightings[0].light and max(one.probability for one in sightings) > self._limits.keep:
             self.references.keep(answer, cameras)

@@ -93,3 +93,9 @@ def test_a_verifier_of_another_version_is_refused(tmp_path):
     (path := tmp_path / "verifier.json").write_text(json.dumps(json.loads(SHIPPED.read_text()) | {"version": 2}))
     with pytest.raises(WeightsError, match="version 1"):
         load_verifier(path)
+
+
+def test_nothing_in_another_scene_is_taken_for_the_target(tracker):
+    follow(tracker, clip("gtot_Quarreling", 30))
+    results = [tracker.update(rgb[:296, :400]) for rgb, _, _ in clip("vot_tiger", 60, start=200)]
+    assert not any(result.seen for result in results) and results[-1].state == "lost"
