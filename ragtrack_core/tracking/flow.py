@@ -19,7 +19,7 @@ _LARGEST_ZOOM = 1.1
 _PLAIN_FLOW = 0.8
 """With fewer of the points followed, a coarse match shows them where to start."""
 _COLOUR_WEIGHT, _STEP_COST, _COARSE_ERROR = 6.0, 0.025, 4.0
-_LEAST_CONTRAST = 5
+_PATTERN_SLACK, _LEAST_CONTRAST = 0.2, 5
 _DIM_RGB = 1.5
 """Thermal goes first where its contrast on the target is this many times RGB's."""
 _SHIFT_KEPT = 0.8
@@ -93,8 +93,11 @@ def _coarse_step(before: np.ndarray, after: np.ndarray, size: tuple[float, float
     telling = ((own + 0.1) / (around + 1)).astype(np.float32)[_colours(after)]
     colours = cv2.blur(telling, target.shape[1::-1], anchor=(0, 0))[: 1 - len(target), : 1 - target.shape[1]]
     steps = np.arange(colours.shape[1]) - (middle - across) + 1j * (np.arange(len(colours))[:, None] - (middle - down))
-    match = cv2.matchTemplate(after, target, cv2.TM_CCOEFF_NORMED) + _COLOUR_WEIGHT * colours
-    return 2 * complex(steps.flat[(match - _STEP_COST * np.abs(steps)).argmax()])
+    pattern = cv2.matchTemplate(after, target, cv2.TM_CCOEFF_NORMED)
+    match = pattern + _COLOUR_WEIGHT * colours - _STEP_COST * np.abs(steps)
+    # A change of light misleads the colours, which must not outvote a pattern that has plainly stayed.
+    match[pattern < pattern[middle - down, middle - across] - _PATTERN_SLACK] = -np.inf
+    return 2 * complex(steps.flat[match.argmax()])
 
 
 class Patch:
