@@ -112,7 +112,10 @@ class Robot:
         raise AssertionError(self.log)
 
     def call(self, kind, name, **fields):
-        client = self.clients[name] = self.clients.get(name) or self.node.create_client(kind, name)
+        if name not in self.clients:
+            # A client's own queue holds only ten replies by default.
+            self.clients[name] = self.node.create_client(kind, name, qos_profile=QoSProfile(depth=100))
+        client = self.clients[name]
         self.until(client.service_is_ready)
         reply = client.call_async(kind.Request(**fields))
         self.until(reply.done)

@@ -1,5 +1,6 @@
 import math
 import signal
+import time
 
 import cv2
 import numpy as np
@@ -157,6 +158,7 @@ def test_a_burst_of_calls_is_answered_in_order(robot, tiny_weights, scene_frames
             robot.show(*scene_frames[len(last)])
             calls = [(setter, request)] * 30 + [(clearer, Trigger.Request())] + last
             replies = [client.call_async(call) for client, call in calls]
+            time.sleep(1)  # A busy caller, for whom all the replies pile up.
             robot.until(lambda replies=replies: all(reply.done() for reply in replies))
             assert all(reply.result().success for reply in replies)
             assert robot.show(*scene_frames[5])[0].id == (replies[-1].result().id if last else "")
