@@ -23,7 +23,7 @@ def _area(box, size, grow):
 
 def _seen(box, size, visible=1.0):
     """The truth, and whether enough or none of the target shows for the frame to be scored."""
-    share = visible * box.overlap(Box(0, 0, *size)) / max(box.w * box.h, 1e-6)
+    share = visible * box.share_in(size)
     return (box.clipped(size, 1) if share > 0.05 else ABSENT,), not 0.05 < share < 0.35
 
 

@@ -26,6 +26,7 @@ HIDDEN, STEPS, DECAY = 12, 1200, 2e-4
 STRETCH_SECONDS = 12
 KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5}
 AGAINST = (
+    "doubt",
     "distance",
     "track_distance",
     "size_change",

@@ -33,7 +33,7 @@ class Box(NamedTuple):
             raise InputError(f"{shown} holds NaN or infinity")
         if min(box.w, box.h) < 1:
             raise InputError(f"{shown} has a negative size or one below a pixel")
-        if box.overlap(cls(0, 0, *size)) < box.w * box.h / 4:
+        if box.share_in(size) < 1 / 4:
             raise InputError(f"{shown} is outside the {size[0]}x{size[1]} image")
         return box
 
@@ -50,6 +50,10 @@ class Box(NamedTuple):
         width = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
         height = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
         return max(width, 0) * max(height, 0)
+
+    def share_in(self, size: tuple[int, int]) -> float:
+        """The share of it that is inside an image of this size."""
+        return self.overlap(Box(0, 0, *size)) / max(self.w * self.h, 1e-9)
 
     def iou(self, other: "Box") -> float:
         shared = self.overlap(other)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ragtrack_core.result import Box
+from ragtrack_core.sensors.lens import Lens
 
 Size = tuple[int, int]
 
@@ -28,6 +29,7 @@ class View:
     """The raw values that become black and white; None for 8-bit pixels."""
     from_frame: np.ndarray | None = None
     """The homography from the frame's coordinates to these pixels, where they differ."""
+    lens: Lens | None = None
 
     @property
     def black(self) -> tuple[float, ...]:
@@ -55,6 +57,10 @@ class View:
             return self.develop(cv2.warpPerspective(self.pixels, matrix, size, flags=flags, borderValue=self.black))
         affine = matrix[:2] / matrix[2, 2]
         return self.develop(cv2.warpAffine(self.pixels, affine, size, flags=flags, borderValue=self.black))
+
+    def averaged(self, region: Box, size: Size) -> np.ndarray:
+        """A crop with four samples to a pixel, for strong reductions."""
+        return cv2.resize(self.crop(region, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
 
     def snapshot(self, longest: int) -> "View":
         """A copy of bounded size, which stays true when the caller reuses its buffer."""

@@ -12,7 +12,7 @@ from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
 from ragtrack_core.tracking.scenery import Scenery
 
-_SCORE_SECONDS = 1.0
+_SCORE_SECONDS, _DOUBT_SECONDS = 1.0, 0.3
 
 
 @dataclass(eq=False)
@@ -40,9 +40,12 @@ class Knowledge:
         self._last_seen = Tracklet(box, {})
         self.guessed = 0.0
         """Seconds for which one doubtful candidate has been followed."""
-        self.exit, self.usual_box = Exit(box), box
+        self.exit = Exit(box)
+        self.usual_box = box
         """As of the last view that entered memory."""
         self.usual_score = 0.6
+        self.doubt = 0.0
+        """How improbable the recent sightings were. Continuing a doubtful track says little."""
         self.edge = ""
         self.held = 1.0
         """Seconds since the target was last found. The user's word counts as one."""
@@ -66,7 +69,7 @@ class Knowledge:
 
     def rules_out(self, box: Box, size: Size) -> bool:
         """What is not the target, whatever it looks like."""
-        return self.neighbours.rule_out(box) or self.exit.rules_out(box, size) or not box.overlap(Box(0, 0, *size))
+        return self.neighbours.rule_out(box) or self.exit.rules_out(box, size) or not box.share_in(size)
 
     def accept(self, sighting: Sighting, seconds: float, size: Size) -> None:
         for track in (self.track, self.image_track):
@@ -75,6 +78,7 @@ class Knowledge:
         self.exit.follow(self.track, size)
         self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
+        self.doubt += (1 - math.exp(-seconds / _DOUBT_SECONDS)) * (1 - sighting.probability - self.doubt)
         self.held, self.guessed, self.edge = self.held + seconds, 0.0, ""
 
     def note_other(self, frame: Frame, other: Sighting, target: Box) -> None:
@@ -86,7 +90,7 @@ class Knowledge:
         """`missed` is for how many seconds the target has been looked for in vain."""
         box, expected = sighting.box, prediction.box
         track = min(self.track, self.image_track, key=lambda one: one.distance(box))
-        recent, view = math.exp(-missed / 0.5), Box(0, 0, *prediction.frame.size)
+        recent, size = math.exp(-missed / 0.5), prediction.frame.size
         sides = math.dist(box.centre, expected.centre) / expected.side
         neighbour = self.neighbours.at(box)
         claim = 0.0
@@ -103,19 +107,20 @@ class Knowledge:
             "light": sighting.light,
             "overlap": box.iou(expected) * recent,
             "overlap_by_flow": box.iou(expected) * prediction.flow_quality * (not missed),
+            "doubt": math.sqrt(self.doubt) * box.iou(expected) * recent,
             "distance": math.log1p(sides / (0.3 + min(prediction.spread, 3))) * recent,
             "track_distance": math.log1p(track.distance(box)),
             "nearness": math.exp(-math.dist(box.centre, track.box.centre) / track.box.side / 2),
             "size_change": _size_change(box, track.box) * recent,
             "unusual_size": _size_change(box, self.usual_box),
-            "in_view": box.overlap(view) / (box.w * box.h),
+            "in_view": box.share_in(size),
             "small": max(0, math.log(24 / box.side)),
             "missed": math.log1p(missed / 0.2),
             "tracked": not missed,
             "guessed": box.iou(expected) * self.guessed / max(missed, 1e-3),
             "held": math.log1p(min(self.held, 5)) * (not missed),
             "left": bool(self.edge),
-            "track_outside": 1 - track.box.overlap(view) / (track.box.w * track.box.h),
+            "track_outside": 1 - track.box.share_in(size),
             "neighbour_claim": claim,
             "neighbour_nearer": claim * math.tanh(track.distance(box) - neighbour.distance(box)) if neighbour else 0.0,
             "neighbour_lead": claim * self.identity.lead_over(sighting.signature, neighbour.signature)

@@ -35,7 +35,7 @@ class Exit:
     def rules_out(self, box: Box, size: Size) -> bool:
         """Once that course is out of the image, a sliver at the edge is whatever stood behind the target."""
         course, edge = self._course.box, exit_edge(box, size)
-        gone = course.overlap(Box(0, 0, *size)) < (1 - _MOSTLY) * course.w * course.h
+        gone = course.share_in(size) < 1 - _MOSTLY
         cut = box.clipped(size, 1)
         share = cut.w / course.w if edge in ("left", "right") else cut.h / course.h
         return gone and edge == exit_edge(course, size) and share < _MOSTLY

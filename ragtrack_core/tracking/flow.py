@@ -161,12 +161,11 @@ class CameraFlow:
         return Moment(frame, self._last)
 
     def _measured(self, frame: Frame) -> Shift | None:
-        width, height = size = frame.reduced_size(_SCENE_SIDE)
+        width, _ = size = frame.reduced_size(_SCENE_SIDE)
         previous, self._previous = self._previous, {}
         points = (_ON_SCENE * size).astype(np.float32)
         for camera in frame.views if min(size) >= 16 else ():
-            fine = grey(frame.views[camera].crop(Box(0, 0, *frame.size), (2 * width, 2 * height)))
-            key, picture = (camera, frame.size), cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
+            key, picture = (camera, frame.size), grey(frame.views[camera].averaged(Box(0, 0, *frame.size), size))
             self._previous[key] = picture
             if key not in previous:
                 break

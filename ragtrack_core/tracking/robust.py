@@ -31,6 +31,8 @@ class Thresholds(NamedTuple):
     """Less likely candidates are not followed up, and do not move an `uncertain` box."""
     learn: float = 0.85
     """Only surer views enter memory. Lower adapts faster, and may learn an occluder."""
+    renew: float = 0.95
+    """The same for the network's second template. Lower follows faster changes, and may slide onto an occluder."""
     confirm_seconds: float = 0.15
     """A find away from the target's path has to hold for this long."""
     lost_seconds: float = 0.7
@@ -225,7 +227,7 @@ class Robust(Policy):
         self._missed = self._in_vain = self._turn = 0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
-        if frame.fresh and best.score > _RENEWAL_SCORE:
+        if frame.fresh and best.score > _RENEWAL_SCORE and best.probability > limits.renew:
             self._renewal = self._eyes.template(frame, best.box)
         if renewed := sure and self._time - self._learned_at >= limits.refresh_seconds:
             self._learned_at = self._time
@@ -245,8 +247,6 @@ class Robust(Policy):
         self._in_vain += seconds * (_PATIENCE_WITH_A_GUESS if guess else 1)
         known.guessed = known.guessed + seconds if guess and not self._is_lost else 0.0
         self._renewal = self._suspect = None
-        if guess and best.score > _RENEWAL_SCORE and best.probability > limits.keep:
-            self._renewal = self._eyes.template(prediction.frame, best.box)
         if best.probability > limits.keep and len(self._suspicion) % _MOST_LOOKS_AT_A_SUSPECT:
             self._suspect = Tracklet(best.box, best.signature)
         else:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame, Size
+from ragtrack_core.sensors.frame import Frame, Size, grey
 from ragtrack_core.tracking.flow import Shift
 
 _SPACING_SECONDS = 1.0
@@ -26,9 +26,7 @@ class _Snapshot:
 
 
 def _pixels(frame: Frame, cameras: list[str], region: Box, size: Size) -> np.ndarray:
-    crops = [frame.views[camera].crop(region, (2 * size[0], 2 * size[1])) for camera in cameras]
-    small = [cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in crops]
-    return np.dstack([cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY) for crop in small])
+    return np.dstack([grey(frame.views[camera].averaged(region, size)) for camera in cameras])
 
 
 class Scenery:
@@ -54,6 +52,7 @@ class Scenery:
         scale = min(_PATCH_SIDE / box.side, _LONGEST_PATCH / max(box.w, box.h))
         width, height = size = max(3, round(box.w * scale)), max(3, round(box.h * scale))
         margin, best = _REACH * _PATCH_SIDE, 0.0
+        patches = {camera: _pixels(frame, [camera], box, size) for camera in frame.views}
         for then in self._snapshots:
             cameras, zoom = [camera for camera in frame.views if camera in then.frame.views], abs(then.since.turn)
             if not cameras or not 0.25 < zoom < 4:
@@ -62,7 +61,7 @@ class Scenery:
             across, down = box.w / width / zoom, box.h / height / zoom
             wide = width + 2 * margin, height + 2 * margin
             region = Box.around(centre.real, centre.imag, wide[0] * across, wide[1] * down)
-            patch = _pixels(frame, cameras, box, size)
+            patch = np.dstack([patches[camera] for camera in cameras])
             if cv2.meanStdDev(patch)[1].max() < 1:
                 continue
             match = cv2.matchTemplate(_pixels(then.frame, cameras, region, wide), patch, cv2.TM_CCOEFF_NORMED)

@@ -30,7 +30,7 @@ def _tiles(last: Box, size: Size) -> Iterator[Box]:
     """The whole frame over and over, from the last position outwards, at a new scale each time round."""
     while True:
         for zoom in _ZOOMS:
-            like = Box.around(*last.centre, 1.2 * zoom * last.w, 1.2 * zoom * last.h)
+            like = last.grown(1.2 * zoom)
             stride = max(3 * like.side, max(size) / _MOST_TILES_ACROSS / 3)
             counts = [math.ceil(extent / stride) for extent in size]
             axes = [(np.arange(count) + 0.5) * extent / count for count, extent in zip(counts, size, strict=True)]
@@ -51,8 +51,7 @@ def _correlation(frame: Frame, template: Template, like: Box, scale: float) -> n
         crop, channels = template.crops[camera], slice(3 if camera == "rgb" else 1)
         x, y = (int(len(crop) * max(0, 1 - 1.1 * share) / 2) for share in template.size)
         patch = cv2.resize(crop[y : len(crop) - y, x : len(crop) - x], small, interpolation=cv2.INTER_AREA)
-        fine = frame.views[camera].crop(Box(0, 0, *frame.size), (2 * size[0], 2 * size[1]))
-        scenes.append(cv2.resize(fine, size, interpolation=cv2.INTER_AREA)[..., channels])
+        scenes.append(frame.views[camera].averaged(Box(0, 0, *frame.size), size)[..., channels])
         patches.append(patch[..., channels])
     return cv2.matchTemplate(np.dstack(scenes), np.dstack(patches), cv2.TM_CCOEFF_NORMED)
 

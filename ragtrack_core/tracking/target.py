@@ -107,7 +107,7 @@ class Target:
         if age > LOST_SECONDS:
             return State.LOST
         unbacked = age > BACKED_SECONDS or max(still, self.motion.blind_seconds) > BLIND_SECONDS or not frame.views
-        gone = age > 0 and box.overlap(Box(0, 0, *frame.size)) < _LEAST_IN_VIEW * box.w * box.h
+        gone = age > 0 and box.share_in(frame.size) < _LEAST_IN_VIEW
         return State.UNCERTAIN if state is State.TRACKING and (unbacked or gone or self.behind) else state
 
     def _note_if_tracked(self) -> None:
