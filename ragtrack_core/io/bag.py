@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import zstandard
-from rosbags import rosbag1, rosbag2
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.io.bag_storage import Record, records_of, topics_of
 from ragtrack_core.io.footage import natural_order
 from ragtrack_core.io.message_types import typestore
-from ragtrack_core.io.salvage import Record, salvage
+from ragtrack_core.io.salvage import salvage
 
 logger = logging.getLogger(__name__)
 _STORAGE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.active)?")
@@ -31,7 +31,9 @@ class Message(NamedTuple):
 
 def storage_files(path: Path) -> list[Path]:
     candidates = path.iterdir() if path.is_dir() else [path]
-    return sorted((file for file in candidates if _STORAGE.fullmatch(file.name) and file.is_file()), key=natural_order)
+    files = {file for file in candidates if _STORAGE.fullmatch(file.name) and file.is_file()}
+    # `ros2 bag play` leaves an unpacked copy, whole or not, beside each compressed file.
+    return sorted((file for file in files if file.with_name(f"{file.name}.zstd") not in files), key=natural_order)
 
 
 class Bag:
@@ -45,8 +47,7 @@ class Bag:
         if not files:
             raise InputError(f"{path} is not a bag: expected a rosbag2 folder, or a .mcap, .db3 or .bag file")
         self._files = [self._unpacked(file) for file in files]
-        self._ros1 = self._files[0].suffix == ".bag"
-        if path.is_dir() and not self._ros1:
+        if path.is_dir() and self._files[0].suffix != ".bag":
             self._check_metadata(files)
         for file in self._files:
             self._list_topics(file)
@@ -61,14 +62,13 @@ class Bag:
         return sorted(topic for topic, kind in self.types.items() if kind in types and self.counts[topic])
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
-        store = typestore(self._ros1)
-        deserialize = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
         for file in self._files:
-            for topic, kind, time, data in self._records(file, topics):
+            for topic, kind, time, data, ros1 in self._records(file, topics):
                 try:
-                    if data[:4] == _ZSTD_MAGIC and not self._ros1:
+                    if data[:4] == _ZSTD_MAGIC and not ros1:
                         data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-                    content = deserialize(data, kind)
+                    store = typestore(ros1)
+                    content = (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(data, kind)
                 except Exception:  # The generated deserialisers raise whatever the bytes lead them to.
                     self.warn(f"{topic}: skipped messages that are not a valid {kind}")
                 else:
@@ -108,15 +108,11 @@ class Bag:
         for name in sorted(name for name in listed if not any(name in file.name for file in files)):
             self.warn(f"{metadata} lists {name}, which is missing; reading the rest")
 
-    def _reader(self, file: Path) -> Any:
-        return rosbag1.Reader(file) if self._ros1 else rosbag2.Reader(file)
-
     def _list_topics(self, file: Path) -> None:
         try:
-            with self._reader(file) as reader:
-                for connection in reader.connections:
-                    self.types[connection.topic] = connection.msgtype
-                    self.counts[connection.topic] += connection.msgcount
+            for topic, kind, count in topics_of(file):
+                self.types[topic] = kind
+                self.counts[topic] += count
         except Exception as error:  # Each storage library has errors of its own.
             self._damaged.add(file)
             found = 0
@@ -130,9 +126,6 @@ class Bag:
             yield from (record for record in salvage(file) if record.topic in topics)
             return
         try:
-            with self._reader(file) as reader:
-                if wanted := [connection for connection in reader.connections if connection.topic in topics]:
-                    for connection, time, data in reader.messages(wanted):
-                        yield Record(connection.topic, connection.msgtype, time, data)
+            yield from records_of(file, topics)
         except Exception as error:
             self.warn(f"{file.name} is damaged ({error}); read as far as it goes")

@@ -3,34 +3,45 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import dropwhile, islice, pairwise
+from itertools import chain, dropwhile, islice, pairwise
+from pathlib import Path
 from statistics import median
-from types import SimpleNamespace
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.io.bag import Bag
+from ragtrack_core.io.bag import Bag, storage_files
 from ragtrack_core.io.footage import Sample
-from ragtrack_core.io.message_types import COMPRESSED_IMAGE, IMAGE
+from ragtrack_core.io.message_types import CAMERA_INFO, CAMERA_TYPES
 from ragtrack_core.sensors.pairing import Pair, Pairer
-from ragtrack_core.sensors.registration import Registration
-from ragtrack_core.sensors.topics import camera_info_topic
+from ragtrack_core.sensors.stream import CameraImage, CameraStream
+from ragtrack_core.sensors.topics import base_topic, camera_info_topic, is_rectified, transport_rank
 
 _THERMAL = re.compile(r"therm|lwir|boson|lepton|seek|infrared|(?<![a-z])t?ir(?![a-z])")
 _NOT_A_CAMERA = re.compile(r"depth|disparity|debug|mask|infra\d")
+_PICTURES = re.compile(r"Image|Video|theora|FFMPEG|[Hh]26[45]")
 _VISIBLE = re.compile(r"rgb|colou?r|visible")
+
+
+def _readable_topics(bag: Bag) -> list[str]:
+    """The best transport of each camera. One that has none that can be read is named."""
+    topics = [topic for topic in sorted(bag.types, key=transport_rank) if bag.counts[topic]]
+    best: dict[str, str] = {}
+    for topic in (topic for topic in topics if bag.types[topic] in CAMERA_TYPES):
+        best.setdefault(base_topic(topic), topic)
+    for topic in topics:
+        if base_topic(topic) not in best and _PICTURES.search(bag.types[topic]) and not _NOT_A_CAMERA.search(topic):
+            bag.warn(f"{topic} is left out: {bag.types[topic]} cannot be read; republish it raw or compressed")
+    return sorted(topic for base, topic in best.items() if not _NOT_A_CAMERA.search(base.lower()))
 
 
 def find_cameras(bag: Bag, rgb: str | None = None, thermal: str | None = None) -> dict[str, str]:
     """Each camera's topic, found by its name unless given. `none` leaves a camera out."""
-    images = bag.topics(IMAGE, COMPRESSED_IMAGE)
+    images, usable = bag.topics(*CAMERA_TYPES), _readable_topics(bag)
     listing = ", ".join(images) or "none"
-    usable = [
-        t
-        for t in images
-        if not _NOT_A_CAMERA.search(t.lower()) and t.removesuffix("/compressed") not in set(images) - {t}
-    ]
+    rgb, thermal = (
+        given if given in images else {base_topic(t): t for t in usable}.get(given or "", given)
+        for given in (rgb, thermal)
+    )
     free = [topic for topic in usable if topic not in (rgb, thermal)]
     guesses = {"thermal": [topic for topic in free if _THERMAL.search(topic.lower())]}
     guesses["rgb"] = [topic for topic in free if topic not in guesses["thermal"]]
@@ -62,6 +73,10 @@ class BagFootage:
     def cameras(self) -> tuple[str, ...]:
         return tuple(self.topics)
 
+    @property
+    def files(self) -> list[Path]:
+        return storage_files(self.bag.path)
+
     def __len__(self) -> int:
         return self.bag.counts[next(iter(self.topics.values()))]
 
@@ -80,24 +95,40 @@ class BagFootage:
             views = pair.decode(lambda camera, cause: self.bag.warn(f"{self.topics[camera]}: {cause}"))
             yield Sample(*views, pair.time, pair.stamp, pair.frame_id)
 
-    def registration(self) -> Registration | None:
-        """From both cameras' CameraInfo, if the bag has it."""
-        infos = [camera_info_topic(topic) for topic in self.topics.values()]
-        if len(set(infos)) == 2 and all(self.bag.counts[topic] for topic in infos):
-            with suppress(InputError, StopIteration):
-                # ROS 1 spells the matrices in capitals.
-                contents = [vars(next(self.bag.messages([topic])).content) for topic in infos]
-                lowered = (SimpleNamespace(**{k.lower(): v for k, v in fields.items()}) for fields in contents)
-                return Registration.from_camera_info(*lowered)
-        return None
+    @property
+    def info_topics(self) -> dict[str, str]:
+        """Each camera's CameraInfo. Two cameras in one namespace have none of their own."""
+        infos = {camera: camera_info_topic(topic) for camera, topic in self.topics.items()}
+        known = self.bag.topics(CAMERA_INFO) if len(set(infos.values())) == len(infos) else []
+        return {camera: topic for camera, topic in infos.items() if topic in known}
+
+    def _images(self) -> Iterator[tuple[str, CameraImage, float]]:
+        """Each with its camera and its arrival."""
+        streams = {name: CameraStream(name == "thermal", is_rectified(topic)) for name, topic in self.topics.items()}
+        cameras = {topic: camera for topics in (self.topics, self.info_topics) for camera, topic in topics.items()}
+        # The first CameraInfo also holds for the images before it.
+        firsts = [one for topic in self.info_topics.values() for one in islice(self.bag.messages([topic]), 1)]
+        now = 0.0
+        for topic, time, content in chain(firsts, self.bag.messages(cameras)):
+            camera, now = cameras[topic], time / 1e9
+            if topic == self.topics[camera]:
+                yield from ((camera, image, now) for image in streams[camera].images(content))
+                continue
+            try:
+                streams[camera].calibrate(content)
+            except InputError as error:
+                self.bag.warn(f"{topic}: {error}")
+        for camera, stream in streams.items():
+            yield from ((camera, image, now) for image in stream.finish())
+            if stream.awaits_key_frame:
+                self.bag.warn(f"{self.topics[camera]} is left out: its video has no key frame that can be decoded")
 
     def _all_pairs(self) -> Iterator[Pair]:
-        pairer, cameras = Pairer(offset=self.offset), {topic: camera for camera, topic in self.topics.items()}
-        for message in self.bag.messages(cameras):
-            now = message.time / 1e9
+        pairer = Pairer(offset=self.offset)
+        for camera, image, now in self._images():
             # What fell due before this arrival; an image recorded at the very same time still counts.
             yield from pairer.take(math.nextafter(now, -math.inf))
-            pairer.add(cameras[message.topic], message.content, now)
+            pairer.add(camera, image, now)
         final = pairer.take(math.inf)
         # Thermal images after the last RGB one are the end of the recording, and not a camera that died.
         yield from (pair for pair in final if pair.rgb is not None or "rgb" not in self.topics)

@@ -1,6 +1,7 @@
 """Writing images, boxes and descriptions as an MCAP bag."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.files import check_outputs
 from ragtrack_core.io.footage import Sample
 from ragtrack_core.io.message_types import DETECTION, DETECTIONS, IMAGE, typestore
 from ragtrack_core.result import Box, Result
@@ -17,6 +19,7 @@ from ragtrack_core.sensors.frame import View
 # A zero stamp means "unset" in ROS, so footage that starts at zero is moved to here.
 EPOCH = 1_700_000_000 * 10**9
 _MONO = {"uint8": "mono8", "uint16": "mono16", "int16": "16SC1", "float32": "32FC1"}
+_UNFINISHED = "UNFINISHED"
 
 
 def _new(kind: str, *fields: Any) -> Any:
@@ -29,7 +32,13 @@ def header(stamp: int, frame_id: str) -> Any:
 
 def image_message(head: Any, view: View) -> Any:
     pixels = np.ascontiguousarray(view.pixels)
-    colour = f"{'bgr' if view.bgr else 'rgb'}{8 * pixels.itemsize}"
+    if pixels.dtype.name not in _MONO:
+        pixels = pixels.astype(np.float32)
+    colour = (
+        f"{'bgr' if view.bgr else 'rgb'}{8 * pixels.itemsize}"
+        if pixels.dtype.kind == "u"
+        else f"{_MONO[pixels.dtype.name][:-1]}3"
+    )
     encoding = _MONO[pixels.dtype.name] if pixels.ndim == 2 else colour
     return _new(IMAGE, head, *pixels.shape[:2], encoding, 0, pixels.strides[0], pixels.view(np.uint8).ravel())
 
@@ -81,9 +90,26 @@ class BagWriter:
         return header(stamp, sample.frame_id), stamp or EPOCH + round(sample.time * 1e9)
 
 
-@contextmanager
-def bag_writer(path: Path) -> Iterator[BagWriter]:
-    if path.exists():
+def check_bag_output(path: Path, inputs: Iterable[Path], command: str = "") -> None:
+    """Only the unfinished bag of the same command may be replaced."""
+    mark = path / _UNFINISHED
+    if os.path.lexists(path) and not (command and mark.is_file() and mark.read_text().endswith(f"\n{command}\n")):
         raise InputError(f"{path} exists already, and a bag is never overwritten")
+    check_outputs(_own_files(path), inputs, replace=True)
+
+
+def _own_files(path: Path) -> list[Path]:
+    return [path / f"{path.name}.mcap", path / "metadata.yaml", path / _UNFINISHED]
+
+
+@contextmanager
+def bag_writer(path: Path, command: str = "") -> Iterator[BagWriter]:
+    check_bag_output(path, (), command)
+    if path.exists():
+        for file in _own_files(path):
+            file.unlink(missing_ok=True)
+        path.rmdir()
     with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+        (path / _UNFINISHED).write_text(f"Writing stopped early. The same command replaces this bag.\n{command}\n")
         yield BagWriter(writer)
+    (path / _UNFINISHED).unlink()

@@ -9,7 +9,9 @@ import numpy as np
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.io.footage import Footage
-from ragtrack_core.io.tables import read_boxes, read_text
+from ragtrack_core.io.labels.boxes import read_truth
+from ragtrack_core.io.labels.tracks import Choice, Length
+from ragtrack_core.io.tables import read_text
 
 BENCHMARKS = ("lasher", "rgbt234", "rgbt210", "gtot", "vtuav")
 DESCRIPTION_FILE = "visible_description.txt"
@@ -27,11 +29,13 @@ class Sequence:
     footage: Footage | None = None
     text: str = ""
     """Stands in for a description file."""
+    choice: Choice = Choice()
 
     @cached_property
     def truths(self) -> np.ndarray:
         """Cameras x frames x 4, RGB's first. NaN is an unlabelled frame, and zeros an absent target."""
-        tables = [read_boxes(path, corners=path.name in _TRUTHS[0]) for path in self.truth_files]
+        known = self.footage or Length()
+        tables = [read_truth(path, known, self.choice, corners=path.name in _TRUTHS[0]) for path in self.truth_files]
         frames = min(map(len, tables))
         if max(map(len, tables)) != frames:
             raise InputError(f"{self.name}: {' and '.join(map(str, self.truth_files))} differ in length")
@@ -85,7 +89,7 @@ def read_sequence(folder: Path, benchmark: str | None = None) -> Sequence | None
         choices = [("init.txt",), ("visible.txt",)]
     files = next((found for names in choices if (found := tuple(folder / n for n in names if n in entries))), ())
     rgb, thermal = (next((folder / name for name in names if name in entries), None) for names in _CAMERAS)
-    footage = Footage(rgb, thermal) if rgb or thermal else None
+    footage = Footage(rgb, thermal, in_step=True) if rgb or thermal else None
     return Sequence(folder.resolve().name, folder, files, footage) if files or footage else None
 
 

@@ -11,6 +11,9 @@ from ragtrack_core.result import Box
 IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
     f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")
 )
+FFMPEG_PACKET, COMPRESSED_VIDEO = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket", "foxglove_msgs/msg/CompressedVideo"
+CAMERA_TYPES = IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET, COMPRESSED_VIDEO
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 DETECTION, DETECTIONS = "vision_msgs/msg/Detection2D", "vision_msgs/msg/Detection2DArray"
 VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -21,6 +24,18 @@ VISION_MSGS = {
     "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
+FOREIGN_PACKAGES = {
+    "vision_msgs": VISION_MSGS,
+    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"},
+    "ffmpeg_image_transport_msgs": {
+        "FFMPEGPacket": "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\nuint64 pts\nuint8 flags\n"
+        "bool is_bigendian\nuint8[] data"
+    },
+    "foxglove_msgs": {
+        "CompressedVideo": "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
+    },
+}
+"""The few types that are needed of packages which ROS's base lacks."""
 _ROS1_VISION_MSGS = {
     "BoundingBox2D": "geometry_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
     "ObjectHypothesisWithPose": "int64 id\nfloat64 score\ngeometry_msgs/PoseWithCovariance pose",
@@ -33,8 +48,9 @@ _ROS1_VISION_MSGS = {
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    for name, definition in (_ROS1_VISION_MSGS if ros1 else VISION_MSGS).items():
-        store.register(get_types_from_msg(definition, f"vision_msgs/msg/{name}"))
+    for package, definitions in (FOREIGN_PACKAGES | ({"vision_msgs": _ROS1_VISION_MSGS} if ros1 else {})).items():
+        for name, definition in definitions.items():
+            store.register(get_types_from_msg(definition, f"{package}/msg/{name}"))
     return store
 
 

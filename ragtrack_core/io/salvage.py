@@ -7,18 +7,13 @@ import struct
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import lz4.frame
 from mcap import records
 from mcap.stream_reader import StreamReader
 
-
-class Record(NamedTuple):
-    topic: str
-    type: str
-    time: int
-    data: bytes
+from ragtrack_core.io.bag_storage import Record, mcap_type
 
 
 def salvage(path: Path) -> Iterator[Record]:
@@ -29,16 +24,18 @@ def salvage(path: Path) -> Iterator[Record]:
 
 
 def _mcap(path: Path) -> Iterator[Record]:
-    types: dict[int, str] = {}
-    channels: dict[int, tuple[str, str]] = {}
+    schemas: dict[int, records.Schema] = {}
+    channels: dict[int, records.Channel] = {}
     with path.open("rb") as file:
         for record in StreamReader(file).records:
             if isinstance(record, records.Schema):
-                types[record.id] = record.name
+                schemas[record.id] = record
             elif isinstance(record, records.Channel):
-                channels[record.id] = record.topic, types.get(record.schema_id, "")
+                channels[record.id] = record
             elif isinstance(record, records.Message):
-                yield Record(*channels[record.channel_id], record.log_time, record.data)
+                channel = channels[record.channel_id]
+                kind, ros1 = mcap_type(schemas.get(channel.schema_id), channel), channel.message_encoding == "ros1"
+                yield Record(channel.topic, kind, record.log_time, record.data, ros1)
 
 
 def _sqlite(path: Path) -> Iterator[Record]:
@@ -87,4 +84,4 @@ def _ros1(path: Path) -> Iterator[Record]:
                 connections[fields[b"conn"]] = fields[b"topic"].decode(), message_type
             elif fields[b"op"] == b"\x02":
                 seconds, nanoseconds = struct.unpack("<II", fields[b"time"])
-                yield Record(*connections[fields[b"conn"]], seconds * 1_000_000_000 + nanoseconds, data)
+                yield Record(*connections[fields[b"conn"]], seconds * 1_000_000_000 + nanoseconds, data, True)

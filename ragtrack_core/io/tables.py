@@ -1,20 +1,36 @@
-"""Tables of numbers as people and programs save them, and box files among them."""
+"""Tables as people and programs save them: their header, if they have one, and their rows."""
 
 import csv
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ragtrack_core.errors import InputError
 
 MAX_BYTES = 64 << 20
-MAX_FRAMES = 5_000_000
-_MISSING = re.compile(r"(?i:#?n/?a|null|none)|#[A-Z/0]+[!?]|$")
-_NAMES = {"width": "w", "height": "h", "left": "x", "top": "y", "xmin": "x", "ymin": "y", "x1": "x", "y1": "y"}
-_NAMES |= {"xmax": "x2", "ymax": "y2", "right": "x2", "bottom": "y2"}
+_SEPARATORS = ",;\t| "
+_LINES_TO_JUDGE = 50
+_MOST_COLUMNS = 1000
+_MISSING = re.compile(r"(?i:#?n/?a|null|none|<na>)|#[A-Z/0]+[!?]|-?$")
+_UNIT = re.compile(r"(?i)[(\[]?(px|pixels?)[)\]]?")
+_SCALED = re.compile(r"percent|norm|rel|frac|\b[cm]?m\b|deg")
+_SUMMARY = re.compile(r"(?i)(grand |sub)?totals?|sum|mean|average")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """A blank line has no cells."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.cells)
 
 
 def read_text(path: Path) -> str:
@@ -28,106 +44,193 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((mark for mark in ";|\t," if mark in line and not (mark == "\t" and ",\t" in line)), None)
-    if separator and '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(separator)
-    # Tabs also come in runs, to line columns up.
-    cells = list(filter(None, cells)) if separator == "\t" else cells
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
+def number(cell: str) -> float | None:
+    """NaN for a missing value, and None for text."""
+    try:
+        return float(cell.strip("'").replace("\N{MINUS SIGN}", "-").replace(",", "."))
+    except ValueError:
+        return math.nan if _MISSING.fullmatch(cell) else None
 
 
-def _number(cell: str) -> float:
-    if _MISSING.fullmatch(cell := cell.strip("\"' ")):
-        return math.nan
-    return float(cell.replace("\N{MINUS SIGN}", "-").replace(",", "."))
+def column_name(cell: str) -> str:
+    """Lower case, without punctuation. A remark in brackets goes too, unless it names another unit than pixels."""
+    name = cell.lower().lstrip("#% ").replace("%", "percent")
+    return re.sub(r"[\W_]", "", name if _SCALED.search(name) else re.sub(r"\(.*\)|\[.*\]|[ _]px$", "", name))
 
 
-def _name(cell: str) -> str:
-    name = re.sub(r"\(.*\)|[\W_]", "", cell.lower())
-    return _NAMES.get(name, name)
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    """As written; empty if there is none."""
+    rows: list[Row]
+    gaps: list[tuple[int, Row]]
+    """Blank lines and rows of empty cells, each with the number of rows before it."""
 
+    @property
+    def names(self) -> list[str]:
+        return list(map(column_name, self.header))
 
-def _check_marks(path: Path, rows: list[list[str]]) -> None:
-    """A comma inside a number is its decimal mark, unless it may be a thousands separator."""
-    if commas := [cell for row in rows for cell in row if "," in cell]:
-        others = [cell for row in rows for cell in row if "," not in cell]
-        grouped = all(re.search(r"\d,\d{3}\s*$", cell) for cell in commas) and any(map(str.isdigit, others))
-        if grouped or any("." in cell for cell in others):
-            raise InputError(f"{path}: {commas[0]!r} is ambiguous; use one decimal mark and no thousands separators")
+    @property
+    def width(self) -> int:
+        return len(self.header or self.rows[0].cells)
 
+    def error(self, row: Row, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {row.line}: {cause}")
 
-def read_table(path: Path, wanted: Collection[str]) -> tuple[list[str], np.ndarray]:
-    """The header's names, if there is one, and the rows. Titles, comments and empty rows are skipped, and so is
-    text in a column whose name is not wanted."""
-    header: list[str] = []
-    rows: list[list[float]] = []
-    written: list[list[str]] = []
-    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
-        cells = _cells(line)
-        is_comment = line.startswith(("#", "%")) and not _MISSING.match(line)
-        if not cells or (is_comment and rows):
-            continue
+    def texts(self, column: int) -> list[str]:
+        if short := next((row for row in self.rows if len(row.cells) <= column), None):
+            raise self.error(short, f"{len(short.cells)} values, where the header has {self.width}")
+        return [row.cells[column] for row in self.rows]
+
+    def numbers(self, columns: list[int] | range) -> np.ndarray:
+        """Rows x columns, with NaN for missing values."""
+        texts = [self.texts(column) for column in columns]
         try:
-            row = list(map(float, cells))
+            return np.array(texts, float).T
         except ValueError:
-            if len(header) == len(cells) and set(header) & set(wanted):
-                cells = [cell if name in wanted else "" for name, cell in zip(header, cells, strict=True)]
-            try:
-                row = list(map(_number, cells))
-            except ValueError:
-                names = list(map(_name, _cells(line)))
-                # A first row with a typing mistake must not pass for a header, which would shift every frame.
-                if (2 * sum(map(str.isdigit, names)) > len(names) and not is_comment) or (rows and names != header):
-                    raise InputError(f"{path}, line {number}: {line[:60]!r} is not a row of numbers") from None
-                header = names if set(names) & set(wanted) or not header else header
-                continue
-        if rows and len(row) != len(rows[0]):
-            if not all(map(math.isnan, row)):
-                raise InputError(f"{path}, line {number}: {len(row)} values, where earlier rows have {len(rows[0])}")
-            row = [math.nan] * len(rows[0])
-        rows.append(row)
-        written.append(cells)
-    if not rows:
+            values = [list(map(number, column)) for column in texts]
+        for column, cells in zip(values, texts, strict=True):
+            if None in column:
+                raise self.error(self.rows[at := column.index(None)], f"{cells[at][:40]!r} is not a number")
+        self._check_marks([cell for column in texts for cell in column])
+        return np.array(values).T
+
+    def _check_marks(self, cells: list[str]) -> None:
+        """A comma inside a number is its decimal mark, unless it may be a thousands separator."""
+        if commas := [cell for cell in cells if "," in cell]:
+            others = [cell for cell in cells if "," not in cell]
+            grouped = all(re.search(r"\d,\d{3}$", cell) for cell in commas) and any(map(str.isdigit, others))
+            if grouped or any("." in cell for cell in others):
+                advice = "use one decimal mark and no thousands separators"
+                raise InputError(f"{self.path}: {commas[0]!r} is ambiguous; {advice}")
+
+
+def _split(lines: list[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    for cells in reader:
+        cells = [cell.strip() for cell in cells]
+        yield Row(start, cells if cells != [""] else [])
+        start = reader.line_num + 1
+
+
+def _numeric(cells: list[str]) -> int:
+    return sum(number(cell) is not None for cell in cells if cell)
+
+
+def _separator(lines: list[str], knows: Callable[[str], bool]) -> str:
+    """The one that yields the most numbers and known names."""
+    sample = list(islice(filter(str.strip, lines), _LINES_TO_JUDGE))
+
+    def merit(separator: str) -> int:
+        cells = [cell for row in _split(sample, separator) for cell in row.cells[:_MOST_COLUMNS]]
+        return _numeric(cells) + sum(knows(column_name(cell)) for cell in cells)
+
+    # Words in a note are no columns, so spaces count only where little else separates.
+    best = max(_SEPARATORS[:-1], key=merit)
+    return " " if merit(" ") > 1.5 * merit(best) else best
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row.cells) and row.cells[0].startswith(("#", "%")) and not _MISSING.fullmatch(row.cells[0])
+
+
+def _is_data(row: Row) -> bool:
+    """A first row with a typing mistake counts: as a title, it would shift every frame."""
+    numbers = _numeric(row.cells)
+    return not _is_comment(row) and (numbers >= 4 or 2 * numbers > sum(map(bool, row.cells)))
+
+
+def _header(opening: list[Row], first: Row, separator: str, knows: Callable[[str], bool]) -> Row | None:
+    """Among the lines before the first row: the one with the most known names, or else any that fits the rows."""
+
+    def known(row: Row) -> int:
+        return sum(knows(column_name(cell)) for cell in row.cells)
+
+    named = [row for row in opening if known(row) >= 2]
+    for row in (row for row in opening if len(row.cells) == 1):  # It may have a separator of its own.
+        words = Row(row.line, re.split(r"[\s,;|]+", row.cells[0].lstrip("#% ")))
+        named += [words] * (3 * known(words) > 2 * len(words.cells) >= 6)
+    if named:
+        line, cells = max(reversed(named), key=known)
+        return Row(line, cells[separator == " " and cells[0] in ("#", "%") and len(cells) > len(first.cells) :])
+    last = next((row for row in reversed(opening) if not row.is_empty), None)
+    if last is None or _is_comment(last) or sum(map(bool, last.cells)) != sum(map(bool, first.cells)):
+        return None
+    is_title = separator == " " and (last is not opening[-1] or _numeric(last.cells))
+    return None if is_title else last
+
+
+def _without_padding(rows: list[Row], separator: str) -> list[Row]:
+    """Tabs come in runs, to line columns up, and spreadsheets add columns that are empty from top to bottom."""
+    if separator == "\t" and len({sum(map(bool, row.cells)) for row in rows}) == 1:
+        return [Row(line, list(filter(None, cells))) for line, cells in rows]
+    if all(all(row.cells) for row in rows):
+        return rows
+    used = {index for row in rows for index, cell in enumerate(row.cells) if cell}
+    return [Row(line, [cell for index, cell in enumerate(cells) if index in used]) for line, cells in rows]
+
+
+def _read_rows(path: Path, knows: Callable[[str], bool]) -> tuple[str, list[Row]]:
+    lines = read_text(path).splitlines(keepends=True)
+    try:
+        rows = list(_split(lines, separator := _separator(lines, knows)))
+        for index, row in enumerate(rows):
+            later = [line for cell in row.cells if "\n" in cell for line in cell.splitlines()[1:]]
+            if any(_numeric(one.cells) >= 4 for one in _split(later, separator)):
+                raise InputError(f"{path}, line {row.line}: a quotation mark is not closed")
+            if len(row.cells) == 1 and row.cells[0][0].isdigit():  # Some benchmarks mix separators.
+                rows[index] = Row(row.line, next(_split(row.cells, _separator(row.cells, knows))).cells)
+    except csv.Error as error:
+        raise InputError(f"cannot read {path} as a table: {error}") from error
+    return separator, rows
+
+
+def read_table(path: Path, knows: Callable[[str], bool]) -> Table:
+    """`knows` says whether a column's name means something to the caller. Titles and comments are left out."""
+    separator, rows = _read_rows(path, knows)
+    if (start := next((index for index, row in enumerate(rows) if _is_data(row)), None)) is None:
         raise InputError(f"{path} holds no rows of numbers")
-    _check_marks(path, written)
-    return header if len(header) == len(rows[0]) else [], np.array(rows)
+    header = _header(rows[:start], rows[start], separator, knows)
+    begins_with_text = header and not knows(column_name(header.cells[0]))
+
+    def is_aside(row: Row) -> bool:
+        if _is_comment(row):
+            return not (header and begins_with_text and len(row.cells) >= len(header.cells))
+        if not row.cells or not row.cells[0][:1].isalpha():
+            return False
+        is_units = any(map(_UNIT.fullmatch, row.cells)) and not _numeric([c for c in row.cells if c != "-"])
+        return is_units or (header is not None and row.cells == header.cells)
+
+    kept = [header] if header else []
+    gaps: list[tuple[int, Row]] = []
+    for row in rows:
+        if not header and row.line < rows[start].line and not row.is_empty:
+            gaps.clear()  # Those above a title are no frames.
+        elif (not header or row.line > header.line) and not is_aside(row):
+            if row.is_empty:
+                gaps.append((len(kept) - bool(header), row))
+            else:
+                kept.append(row)
+    kept = _without_padding(kept, separator)
+    table = Table(path, kept[0].cells if header else [], kept[bool(header) :], gaps)
+    _check_rows(table, knows)
+    return table
 
 
-def read_boxes(path: Path, corners: bool = False) -> np.ndarray:
-    """N x 4 as x, y, w, h, a row for each frame; NaN where a frame has none. `corners` means x1, y1, x2, y2."""
-    header, rows = read_table(path, ("frame", "x", "y", "w", "h", "x2", "y2", "x3", "y3", "x4", "y4", "cx", "cy"))
-    columns = dict(zip(header, rows.T, strict=False))
-    if rows.shape[1] == 8 and "w" not in columns:
-        low, high = rows.reshape(-1, 4, 2).min(1), rows.reshape(-1, 4, 2).max(1)
-        return np.hstack([low, high - low])
-    for names in (("x", "y", "w", "h"), ("x", "y", "x2", "y2"), ("cx", "cy", "w", "h")):
-        if columns.keys() >= set(names):
-            rows, corners = np.column_stack([columns[name] for name in names]), "x2" in names
-            if "cx" in names:
-                rows[:, :2] -= rows[:, 2:] / 2
-            break
-    if rows.shape[1] != 4:
-        raise InputError(
-            f"{path} has {rows.shape[1]} columns: give x,y,w,h, four corners, or a header such as frame,x,y,w,h"
-        )
-    boxes = np.hstack([rows[:, :2], rows[:, 2:] - rows[:, :2]]) if corners else rows
-    return _spread(path, columns["frame"], boxes) if "frame" in columns else boxes
-
-
-def _spread(path: Path, frames: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    if not ((frames >= 0) & (frames < MAX_FRAMES) & (frames % 1 == 0)).all() or len(set(frames)) < len(frames):
-        raise InputError(f"{path}: frames must be distinct whole numbers from 0 to {MAX_FRAMES}")
-    if frames.min() == 1 and frames.max() == len(frames):
-        raise InputError(f"{path} seems to count frames from 1; the first frame is 0")
-    spread = np.full((int(frames.max()) + 1, 4), np.nan)
-    spread[frames.astype(int)] = boxes
-    return spread
-
-
-def format_boxes(boxes: np.ndarray, separator: str = ",") -> str:
-    return "".join(separator.join(f"{value:.2f}" for value in box) + "\n" for box in boxes.tolist())
+def _check_rows(table: Table, knows: Callable[[str], bool]) -> None:
+    if not table.rows:
+        raise InputError(f"{table.path} holds no rows of numbers")
+    if table.rows[-1].cells and _SUMMARY.fullmatch(table.rows[-1].cells[0]):
+        raise table.error(table.rows[-1], "remove this row of totals")
+    width = table.width
+    ends_in_note = table.header and not knows(table.names[-1])
+    for row in (row for row in table.rows if len(row.cells) != width):
+        if not table.header and all(math.isnan(number(cell) or 0) for cell in row.cells):
+            row.cells[:] = [""] * width
+        elif not table.header:
+            raise table.error(row, f"{len(row.cells)} values, where earlier rows have {width}")
+        elif len(row.cells) > width and not (ends_in_note and number(row.cells[width - 1]) is None):
+            raise table.error(row, f"{len(row.cells)} values under {width} names; quote text that holds a separator")

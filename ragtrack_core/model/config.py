@@ -12,6 +12,12 @@ TEMPLATE_TOKENS = TEMPLATE_GRID**2
 REFERENCE_TOKENS = 2 + 2 * TEMPLATE_TOKENS
 """The reasoning token, the text and both templates, which come before the search tokens."""
 ABLATIONS = ("fusion_layers", "keep_ratio", "exchange_ratio", "knowledge_size", "top_k", "use_reasoning")
+_WIDEST = 16_384
+_SIZES = {
+    **dict.fromkeys(("depth", "text_depth", "heads", "patch", "fuse_kernel", "knowledge_size", "top_k"), 64),
+    **dict.fromkeys(("width", "mlp_width", "adapter_width", "guide_width", "reasoning_mlp_width"), _WIDEST),
+    **dict.fromkeys(("text_width", "lora_rank"), _WIDEST),
+}
 
 
 @dataclass(frozen=True)
@@ -46,14 +52,19 @@ class ModelConfig:
     use_reasoning: bool = True
 
     def __post_init__(self) -> None:
+        sizes = {name: [getattr(self, name)] for name in _SIZES} | {"head_widths": list(self.head_widths)}
+        for name, values in sizes.items():
+            least, most = int(name not in ("adapter_width", "lora_rank")), _SIZES.get(name, _WIDEST)
+            if not all(type(value) is int and least <= value <= most for value in values):
+                raise InputError(f"{name} must be a whole number from {least} to {most}")
         rules = {
-            "depth and text_depth must be from 1 to 64": 1 <= self.depth <= 64 and 1 <= self.text_depth <= 64,
+            "heads must divide width": self.width % self.heads == 0,
+            "text_width must divide into heads of about 64": self.text_width % max(1, self.text_width // 64) == 0,
             "head_widths must hold 2 to 8 sizes": 2 <= len(self.head_widths) <= 8,
             "itpn and lora_rank exclude each other": not (self.itpn and self.lora_rank),
             "keep_ratio must be above 0 and at most 1": 0 < self.keep_ratio <= 1,
             "exchange_ratio must be from 0 to 1": 0 <= self.exchange_ratio <= 1,
-            "knowledge_size must be from 1 to 64": 1 <= self.knowledge_size <= 64,
-            "top_k must be from 1 to knowledge_size": 1 <= self.top_k <= self.knowledge_size,
+            "top_k must be from 1 to knowledge_size": self.top_k <= self.knowledge_size,
             f"fusion_layers must be distinct and from 1 to {self.depth}": len(self.fusion_layers)
             == len({layer for layer in self.fusion_layers if 1 <= layer <= self.depth}),
         }

@@ -53,7 +53,7 @@ def read_tensors(path: Path) -> tuple[ModelConfig, Tensors]:
         fields = json.loads(metadata["config"])
         fields.update({name: tuple(fields[name]) for name in ("fusion_layers", "head_widths")})
         return ModelConfig(**fields), tensors
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise WeightsError(f"{path} has a damaged configuration ({error})") from error
 
 

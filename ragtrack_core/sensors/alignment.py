@@ -5,7 +5,9 @@ import logging
 import cv2
 import numpy as np
 
+from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame, grey
+from ragtrack_core.sensors.lens import Lens
 from ragtrack_core.sensors.slow_work import Runner
 
 logger = logging.getLogger(__name__)
@@ -17,6 +19,8 @@ _UNSURE_WAIT, _SURE_WAIT = 15, 150
 _WIDTH = 160
 _NEAR = 4
 _SURE = 4.0
+_BEYOND_CHANCE = 5.5
+"""Unrelated pictures reach about 5 at one of the many shifts."""
 
 
 def edge_field(image: np.ndarray) -> np.ndarray:
@@ -47,27 +51,33 @@ def _has_edges(image: np.ndarray) -> bool:
 
 
 class AlignmentCheck:
-    """Decides whether an uncalibrated thermal image may be laid over the RGB one."""
+    """Decides whether a thermal image that the user has not calibrated may be laid over the RGB one."""
 
     def __init__(self, run: Runner) -> None:
         self.misaligned = False
         self._run = run
         self._evidence = 0.0
         self._wait = 0
+        self._lenses: list[Lens | None] = []
 
-    def update(self, frame: Frame) -> None:
+    def update(self, frame: Frame, shared: Box) -> None:
+        """`shared` is a part of the frame that both cameras see."""
         self._wait -= 1
-        if self._wait <= 0 and min(frame.size) * _WIDTH >= 32 * max(frame.size) and max(frame.size) >= _WIDTH:
+        if (lenses := [view.lens for view in frame.views.values()]) != self._lenses:
+            # What was known was about another overlay.
+            self._lenses, self._evidence, self._wait = lenses, 0, min(self._wait, _UNSURE_WAIT)
+        if self._wait <= 0 and min(shared[2:]) * _WIDTH >= 32 * max(shared[2:]) and max(shared[2:]) >= _WIDTH:
             self._wait = _SURE_WAIT
-            self._run(self._check, frame)
+            self._run(self._check, frame, shared)
 
-    def _check(self, frame: Frame) -> None:
-        size = frame.reduced_size(_WIDTH)
-        pictures = (grey(frame.picture(camera, 2 * _WIDTH)) for camera in ("rgb", "thermal"))
-        rgb, thermal = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures)
+    def _check(self, frame: Frame, shared: Box) -> None:
+        width, height = (round(extent * _WIDTH / max(shared[2:])) for extent in shared[2:])
+        rgb, thermal = (grey(frame.views[camera].averaged(shared, (width, height))) for camera in ("rgb", "thermal"))
         near, far = agreement(rgb, thermal)
         if near > max(_SURE, far):
             self._evidence = min(self._evidence + 2, 6)
+        elif far > _BEYOND_CHANCE:
+            self._evidence = max(min(self._evidence - 2, 0), -2)
         elif _has_edges(rgb) and _has_edges(thermal):  # Darkness or open sky is no evidence against.
             self._evidence = max(self._evidence - 1, -2)
         if self._evidence < 0 and not self.misaligned:

@@ -33,18 +33,6 @@ class Registration:
         return cls(np.eye(3), (1, 1), (1, 1))
 
     @classmethod
-    def from_camera_info(cls, rgb: Any, thermal: Any) -> "Registration":
-        """From two sensor_msgs/CameraInfo: exact for distant scenes, if the cameras are parallel or have an R."""
-
-        def rays(info: Any) -> np.ndarray:
-            intrinsics, rotation = (np.array(matrix, float).reshape(3, 3) for matrix in (info.k, info.r))
-            if not (intrinsics[0, 0] > 0 and intrinsics[1, 1] > 0 and intrinsics[2, 2] and info.width and info.height):
-                raise InputError("CameraInfo has no focal length: the camera is not calibrated")
-            return (rotation if rotation.any() else np.eye(3)) @ np.linalg.inv(intrinsics)
-
-        return cls(np.linalg.pinv(rays(rgb)) @ rays(thermal), (rgb.width, rgb.height), (thermal.width, thermal.height))
-
-    @classmethod
     def load(cls, path: str | Path) -> "Registration":
         """A calibration file, or the word `aligned`."""
         if path == "aligned":

@@ -8,10 +8,13 @@ from functools import lru_cache
 import numpy as np
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.result import Box
 from ragtrack_core.sensors.alignment import AlignmentCheck
 from ragtrack_core.sensors.decode import check_size
 from ragtrack_core.sensors.frame import Frame, Size, View, size_of
 from ragtrack_core.sensors.health import CameraHealth
+from ragtrack_core.sensors.lens import Lens
+from ragtrack_core.sensors.lens_pair import overlay
 from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.sensors.slow_work import Runner, at_once
 from ragtrack_core.sensors.tone import BitDepthWindow, ThermalWindow, fill_holes
@@ -31,7 +34,7 @@ def _as_view(camera: str, image: np.ndarray | View) -> View:
     check_size(*size_of(pixels))
     if pixels.dtype not in (np.uint8, np.uint16, np.int16):
         pixels = fill_holes(pixels.astype(np.float32, copy=False))
-    return View(np.ascontiguousarray(pixels), view.bgr)
+    return View(np.ascontiguousarray(pixels), view.bgr, lens=view.lens)
 
 
 class Rig:
@@ -55,6 +58,7 @@ class Rig:
         self._health = {"rgb": CameraHealth(), "thermal": CameraHealth()}
         self._alignment = AlignmentCheck(run)
         self._rgb_size: Size | None = None
+        self._rgb_lens: Lens | None = None
         self._time = self._changed_at = 0.0
         self._given_time: float | None = None
 
@@ -68,11 +72,11 @@ class Rig:
         self.status = dict.fromkeys(images, "missing")
         views = {camera: self._toned(camera, view) for camera, view in views.items()}
         size = self._frame_size(views)
+        shared = Box(0, 0, *size)
         if "thermal" in views and (self._rgb_size or not self._awaits_rgb):
-            to_thermal = _to_thermal(self.registration or _STRETCHED, size, size_of(views["thermal"].pixels))
-            views["thermal"] = replace(views["thermal"], from_frame=to_thermal)
+            views["thermal"], shared = self._registered(views["thermal"], size)
         if self.screened and self.registration is None:
-            self._check_alignment(Frame(views, size))
+            self._check_alignment(Frame(views, size), shared)
         live = {camera: view for camera, view in views.items() if self.status[camera] == "ok"}
         frozen = {camera: view for camera, view in views.items() if self.status[camera] == "frozen"}
         fresh = bool(live) and all(self._health[camera].changed for camera in live)
@@ -110,14 +114,22 @@ class Rig:
 
     def _frame_size(self, views: dict[str, View]) -> Size:
         if "rgb" in views:
-            self._rgb_size = size_of(views["rgb"].pixels)
+            self._rgb_size, self._rgb_lens = size_of(views["rgb"].pixels), views["rgb"].lens
         calibrated = self.registration.rgb_size if self.registration and not self._awaits_rgb else None
         return self._rgb_size or (
             calibrated if calibrated and calibrated != (1, 1) else size_of(views["thermal"].pixels)
         )
 
-    def _check_alignment(self, frame: Frame) -> None:
+    def _registered(self, thermal: View, size: Size) -> tuple[View, Box]:
+        """Also a part of the frame in which the cameras can be compared."""
+        if self.registration is None and self._rgb_lens and thermal.lens:
+            by_lenses = overlay(self._rgb_lens, thermal.lens, size, size_of(thermal.pixels))
+            return by_lenses.applied(thermal), by_lenses.shared
+        to_thermal = _to_thermal(self.registration or _STRETCHED, size, size_of(thermal.pixels))
+        return replace(thermal, from_frame=to_thermal), Box(0, 0, *size)
+
+    def _check_alignment(self, frame: Frame, shared: Box) -> None:
         if set(self.status.values()) == {"ok"}:
-            self._alignment.update(frame)
+            self._alignment.update(frame, shared)
         if self._alignment.misaligned and self.status["thermal"] in ("ok", "frozen"):
             self.status["thermal"] = "misaligned"

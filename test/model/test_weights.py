@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -29,6 +30,10 @@ def test_shipped_weights_survive_a_round_trip_and_stay_small(tmp_path):
     assert named_file("small").stat().st_size < 20e6
 
 
+def configured(**fields):
+    return lambda _, metadata: metadata.update(config=json.dumps(json.loads(metadata["config"]) | fields))
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -37,6 +42,10 @@ def test_shipped_weights_survive_a_round_trip_and_stay_small(tmp_path):
         (lambda tensors, _: tensors["search_position"].fill_(torch.nan), "NaN"),
         (lambda _, metadata: metadata.update(version="2"), "format version 2"),
         (lambda _, metadata: metadata.update(config="[]"), "damaged configuration"),
+        (configured(width=2**70), "width must be a whole number"),
+        (configured(patch=-1), "patch must be a whole number"),
+        (configured(head_widths=[8, 1e30]), "head_widths must be a whole number"),
+        (configured(heads=5), "heads must divide width"),
         (lambda _, metadata: metadata.pop("format"), "not of ragtrack weights"),
     ],
 )

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import cv2
 import numpy as np
 import pytest
@@ -87,15 +85,3 @@ def test_a_bad_file_is_named(tmp_path, text):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match="c.yaml"):
         Registration.load(tmp_path / "c.yaml")
-
-
-def test_camera_info_maps_equal_directions_to_each_other():
-    def info(width, height, degrees):
-        focal = width / 2 / np.tan(np.radians(degrees / 2))
-        return SimpleNamespace(
-            width=width, height=height, k=[focal, 0, width / 2, 0, focal, height / 2, 0, 0, 1], r=[0] * 9
-        )
-
-    matrix = Registration.from_camera_info(info(1920, 1080, 67), info(160, 120, 32)).homography
-    edge = 960 + 960 * np.tan(np.radians(16)) / np.tan(np.radians(33.5))
-    np.testing.assert_allclose(mapped(np.array([[80.0, 60], [160, 60]]), matrix), [[960, 540], [edge, 540]])

@@ -1,6 +1,9 @@
 import pickle
+import struct
 import subprocess
+from itertools import groupby
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -39,6 +42,10 @@ def colour_forms(rgb):
         ("rgb16", rgb.astype(np.uint16) * 257),
     )
     yield from (("rgba8", cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)), ("bgra8", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)))
+    yield from (
+        ("8UC4", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)),
+        ("rgba16", np.dstack([rgb, rgb[..., 0]]) * np.uint16(257)),
+    )
     yield "yuv422", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_UYVY)
     yield "yuv422_yuy2", cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_YUY2)
     for order in ("rggb", "bggr", "gbrg", "grbg"):
@@ -50,7 +57,7 @@ def grey_forms(grey):
     counts = grey.astype(np.uint16) + 7000
     holed = np.where(np.random.default_rng(0).random(grey.shape) < 0.01, np.nan, counts / 25).astype(np.float32)
     yield from (("mono8", grey), ("8UC1", grey), ("mono16", counts), ("16UC1", counts), ("32FC1", holed))
-    yield "16SC1", grey.astype(np.int16) - 100
+    yield from (("16SC1", grey.astype(np.int16) - 100), ("32SC1", counts.astype(np.int32)), ("64FC1", counts / 25))
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +93,9 @@ def test_compressed_images_keep_colour_order_and_depth(scene_frames):
     for suffix, form, pixels in (
         (".jpg", "rgb8; jpeg compressed bgr8", rgb[..., ::-1]),
         (".png", "rgb8; png compressed rgb8", rgb),
+        (".tiff", "rgb8; tiff compressed ", rgb),
+        (".tiff", "bgr8; tiff compressed ", rgb[..., ::-1]),
+        (".jpg", "rgb8; jpeg compressed ", rgb[..., ::-1]),
     ):
         view = decode_message(stamped(1, format=form, data=cv2.imencode(suffix, pixels)[1].tobytes()))
         assert np.abs(view.develop(view.pixels).astype(int) - rgb).mean() < 3
@@ -97,6 +107,48 @@ def test_compressed_images_keep_colour_order_and_depth(scene_frames):
     assert np.abs(decode_message(mosaic).pixels.astype(int) - rgb).mean() < 5
 
 
+@pytest.mark.parametrize("encoding", ["nv12", "nv21", "nv24"])
+@pytest.mark.parametrize("counted", ["luma", "in step", "in height"])
+def test_planar_yuv_is_read_however_its_driver_counts_rows(scene_frames, encoding, counted):
+    rgb = scene_frames[0][0][300:396, 40:168]
+    luma, *colours = av.VideoFrame.from_ndarray(rgb.copy(), "rgb24").reformat(format="yuv444p").to_ndarray()
+    colours = np.dstack(colours[:: -1 if encoding == "nv21" else 1])
+    data = luma.tobytes() + (colours if encoding == "nv24" else colours[::2, ::2]).tobytes()
+    sizes = {"luma": (96, 128), "in step": (96, len(data) // 96), "in height": (len(data) // 128, 128)}
+    fields = dict(zip(("height", "step"), sizes[counted], strict=True), width=128, is_bigendian=0)
+    assert (
+        np.abs(decode_message(stamped(1, encoding=encoding, data=data, **fields)).pixels - rgb.astype(int)).mean() < 4
+    )
+
+
+def rvl(pixels):
+    numbers, last = [], 0
+    for is_set, run in groupby(pixels.ravel().tolist(), bool):
+        run = list(run)
+        numbers += [0] * (is_set and not numbers) + [len(run)]
+        for value in run * is_set:
+            numbers.append(2 * (value - last) if value >= last else 2 * (last - value) - 1)
+            last = value
+    digits = [f"{number:o}"[::-1] for number in numbers + [0] * (not is_set)]
+    nibbles = "".join(f"{int(d) + 8 * (at < len(one) - 1):x}" for one in digits for at, d in enumerate(one))
+    words = np.frombuffer(bytes.fromhex(nibbles + "0" * (-len(nibbles) % 8)), ">u4")
+    return struct.pack("<II", *pixels.shape[::-1]) + words.astype("<u4").tobytes()
+
+
+@given(st.integers(0, 999), st.sampled_from(["png", "rvl"]))
+def test_compressed_depth_keeps_every_value(seed, codec):
+    random = np.random.default_rng(seed)
+    pixels = random.integers(0, 2**16, (8, 9), np.uint16) * (random.random((8, 9)) < random.random())
+    data = struct.pack("<iff", 0, 500, -20) + (
+        rvl(pixels) if codec == "rvl" else cv2.imencode(".png", pixels)[1].tobytes()
+    )
+    whole, inverse = (stamped(1, format=f"{kind}; compressedDepth {codec}", data=data) for kind in ("16UC1", "32FC1"))
+    np.testing.assert_array_equal(decode_message(whole).pixels, pixels)
+    np.testing.assert_allclose(decode_message(inverse).pixels, np.where(pixels, 500 / (pixels + 20.0), np.nan), 1e-6)
+    with pytest.raises(InputError):
+        decode_message(stamped(1, format=whole.format, data=data[: len(data) // 2]))
+
+
 def test_decoding_equals_cv_bridge(scene_frames):
     if subprocess.run(["/usr/bin/python3", "-c", "import cv_bridge"], env={}, capture_output=True).returncode:
         pytest.skip("needs Debian's python3-cv-bridge")
@@ -105,7 +157,7 @@ def test_decoding_equals_cv_bridge(scene_frames):
     colour = [
         (raw_image(p, e), "rgb16" if "16" in e else "rgb8")
         for e, p in colour_forms(rgb)
-        if e not in ("yuv422_yuy2", "8UC3")
+        if e not in ("yuv422_yuy2", "8UC3", "8UC4")
     ]
     cases = colour + [
         (raw_image(p, e, big_endian=True), "passthrough") for e, p in grey_forms(thermal.astype(np.uint8))
@@ -122,7 +174,7 @@ def test_decoding_equals_cv_bridge(scene_frames):
 
 
 @given(
-    st.sampled_from(["rgb8", "mono16", "yuv422", "bayer_rggb16", "32FC1", "nv99"]),
+    st.sampled_from(["rgb8", "mono16", "yuv422", "bayer_rggb16", "32FC1", "8UC4", "nv99"]),
     *[st.sampled_from([0, 7, 8, 9, 32, 2**31])] * 2,
     st.integers(0, 140),
     st.integers(0, 5000),

@@ -1,0 +1,1 @@
+"""Box files: plain tables, and the exports of labelling tools."""
