@@ -1,10 +1,11 @@
-"""Writing files so that a kill leaves the old one or the new one, never half of each."""
+"""Writing files without losing any: no input is replaced, and a kill leaves the old file or the new one."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from ragtrack_core.errors import InputError
 
@@ -21,9 +22,38 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def check_replaceable(path: Path, force: bool) -> None:
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; pass --force to replace it")
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], replace: bool) -> None:
+    """Before any work: these files can be written, are no inputs, and exist only if they are to be replaced."""
+    outputs = list(outputs)
+    if existing := [path for path in outputs if path.exists()]:
+        identities = {_identity(path): path for path in existing}
+        if clash := next((path for path in inputs if path.exists() and _identity(path) in identities), None):
+            raise InputError(
+                f"{identities[_identity(clash)]} is an input, and is never replaced; choose another output"
+            )
+        if folder := next(filter(Path.is_dir, existing), None):
+            raise InputError(f"{folder} is a folder")
+        if not replace:
+            raise InputError(f"{existing[0]} exists; choose another output, or pass --force to replace it")
+    for folder in {next(filter(os.path.lexists, path.absolute().parents)) for path in outputs}:
+        try:
+            with TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"\n")
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    """Tells recordings apart by their files' sizes and the first one's start, wherever they are copied to."""
+    files = list(files)
+    with files[0].open("rb") as first:
+        start = first.read(1 << 20)
+    return hashlib.sha256(start + repr([file.stat().st_size for file in files]).encode()).hexdigest()[:16]
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from ragtrack_core.cli import options
 from ragtrack_core.evaluation.annotation import Journal, annotate, write_review
+from ragtrack_core.files import check_outputs
 from ragtrack_core.io.datasets import find_sequences
 
 logger = logging.getLogger(__name__)
@@ -33,13 +34,14 @@ def run(args: argparse.Namespace) -> None:
             journals.append(journal)
     if not journals:
         return
+    page = (args.output or args.dataset) / "descriptions_review.html"
+    check_outputs([page, *(journal.output for journal in journals)], (), replace=True)
     describer = options.load_describer(args)
     assert describer is not None
     with tqdm(total=sum(len(journal.waiting) for journal in journals), unit="frame") as bar:
         annotate(describer, journals, args.batch, bar.update)
     for journal in journals:
         journal.finish()
-    page = (args.output or args.dataset) / "descriptions_review.html"
     write_review(journals, page, describer.name)
     texts = [journal.texts.get(frame) for journal in journals for frame in journal.frames]
     print(f"{sum(map(bool, texts))} of {len(texts)} frames have a model-labelled description; review them in {page}")

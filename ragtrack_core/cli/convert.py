@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ragtrack_core.files import check_replaceable
+from ragtrack_core.files import check_outputs
 from ragtrack_core.model.weights import load_network, named_file, save_network
 
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     output = args.output or named_file("base")
-    check_replaceable(output, args.force)
+    check_outputs([output], [args.checkpoint], args.force)
     network = load_network(args.checkpoint)
     save_network(network, output)
     print(f"wrote {output}; ATF's adapters are {'applied' if network.config.adapter_width else 'bypassed'}")

@@ -1,12 +1,13 @@
 """ragtrack export"""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.files import check_replaceable
+from ragtrack_core.files import check_outputs, replacing
 from ragtrack_core.model.weights import load_network, locate, save_network
 from ragtrack_core.runtime import onnx_step
 from ragtrack_core.runtime.devices import PRECISIONS
@@ -25,10 +26,10 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} must end in .onnx")
     weights = args.output.with_suffix(".safetensors")
     is_source = weights.resolve() == locate(args.model).resolve()
-    for path in (args.output,) if is_source else (args.output, weights):
-        check_replaceable(path, args.force)
+    check_outputs([args.output] if is_source else [args.output, weights], [locate(args.model)], args.force)
     network = load_network(args.model)
-    if not is_source:
-        save_network(network, weights)
-    onnx_step.export(fold(network, torch.device("cpu"), PRECISIONS[args.precision]), args.output)
+    with ExitStack() as drafts:  # The weights take their place only once the export has succeeded.
+        if not is_source:
+            save_network(network, drafts.enter_context(replacing(weights)))
+        onnx_step.export(fold(network, torch.device("cpu"), PRECISIONS[args.precision]), args.output)
     print(f"wrote {args.output}; keep {weights.name} beside it")

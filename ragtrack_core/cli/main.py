@@ -2,11 +2,13 @@
 
 import argparse
 import logging
+import re
 import sys
 from importlib import import_module
 
 from ragtrack_core import __version__
 from ragtrack_core.errors import RagtrackError
+from ragtrack_core.interrupts import Interrupted, interruptible
 
 # A command's module is imported only when it runs, since most of them bring torch along.
 COMMANDS = {
@@ -26,7 +28,8 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    # argparse would take `-5,50,30,30` for an option.
+    arguments = [re.sub(r"^(?=-[\d.]+,)", " ", word) for word in (sys.argv[1:] if arguments is None else arguments)]
     parser = argparse.ArgumentParser(prog="ragtrack", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -40,8 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ragtrack_core").setLevel(logging.INFO)
     try:
-        args.run(args)
+        with interruptible():
+            args.run(args)
     except (RagtrackError, OSError) as error:
         sys.exit(f"ragtrack: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except Interrupted as interruption:
+        sys.exit(interruption.status)

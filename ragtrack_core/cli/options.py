@@ -2,15 +2,18 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.files import file_digest
 from ragtrack_core.io.bag import Bag, storage_files
 from ragtrack_core.io.bag_footage import BagFootage, find_cameras
 from ragtrack_core.io.datasets import read_sequence
 from ragtrack_core.io.footage import Footage
+from ragtrack_core.io.labels.tracks import Choice
 from ragtrack_core.result import Box
 
 if TYPE_CHECKING:
@@ -67,6 +70,13 @@ def add_topics(parser: argparse._ActionsContainer) -> None:
     )  # fmt: skip
 
 
+def add_label_choice(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--track", metavar="ID", help="the track's id or label, where the ground truth has several")
+    parser.add_argument(
+        "--frames-from", type=number(int, 0), metavar="N", help="the ground truth's number for the first frame"
+    )
+
+
 def add_footage(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs", nargs="*", type=Path, metavar="INPUT",
@@ -97,19 +107,40 @@ def open_footage(args: argparse.Namespace) -> Footage | BagFootage:
             return open_bag(path, args)
         if path.is_dir() and (sequence := read_sequence(path)) and sequence.footage:
             return sequence.footage
-    return Footage(*[*args.inputs, None][:2]) if args.inputs else Footage(args.rgb, args.thermal)
+    rgb, thermal = [*args.inputs, None][:2] if args.inputs else (args.rgb, args.thermal)
+    return Footage(rgb, thermal)
 
 
-def load_tracker(
-    args: argparse.Namespace, footage: Footage | BagFootage | None = None, ablation: dict[str, Any] | None = None
-) -> "Tracker":
+def label_choice(args: argparse.Namespace) -> Choice:
+    return Choice(args.track, args.frames_from)
+
+
+def setting_files(args: argparse.Namespace) -> list[Path]:
+    """The options that may name a file."""
+    values = (getattr(args, name, None) for name in ("model", "calibration", "ground_truth"))
+    return [path for value in values if value and os.path.isfile(path := Path(value).expanduser())]
+
+
+def tracker_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """What tells one tracker's results from another's."""
+    from ragtrack_core.model.weights import locate
+
+    names = ("policy", "precision", "calibration", "grounder", "describer", "describe_every", "prompt")
+    settings = {name: getattr(args, name) for name in names} | {"model": file_digest(locate(args.model))}
+    if args.calibration and (path := Path(args.calibration).expanduser()).is_file():
+        settings["calibration"] = file_digest(path)
+    return settings
+
+
+def pairing_settings(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("rgb_topic", "thermal_topic", "thermal_offset")}
+
+
+def load_tracker(args: argparse.Namespace, ablation: dict[str, Any] | None = None) -> "Tracker":
     from ragtrack_core.tracking.tracker import Tracker
 
     options = {"calibration": args.calibration, "grounder": args.grounder, "ablation": ablation}
-    tracker = Tracker.load(args.model, args.device, args.precision, args.policy, **options)
-    if isinstance(footage, BagFootage) and not args.calibration:
-        tracker.rig.registration = footage.registration()
-    return tracker
+    return Tracker.load(args.model, args.device, args.precision, args.policy, **options)
 
 
 def load_describer(args: argparse.Namespace) -> "Describer | None":

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ragtrack_core.cli.printing import print_scores
 from ragtrack_core.evaluation.attributes import read_attributes
-from ragtrack_core.evaluation.report import write_report
+from ragtrack_core.evaluation.report import REPORTS, is_report_of, write_report
 from ragtrack_core.evaluation.results import load_runs
 from ragtrack_core.evaluation.summary import Evaluation
+from ragtrack_core.files import check_outputs
 from ragtrack_core.io.datasets import BENCHMARKS, Sequence, benchmark_folder, find_sequences, guess_benchmark
 
 logger = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", nargs="+", type=Path, help="a folder of results for each tracker")
     parser.add_argument("--ground-truth", type=Path, required=True, metavar="DIR")
     parser.add_argument("--report", type=Path, metavar="DIR", help="also write report.html, .json and .csv here")
+    parser.add_argument("--force", action="store_true", help="replace a report on other results")
     add_common(parser)
 
 
@@ -45,6 +47,9 @@ def score_folders(
         read_attributes(benchmark_folder(root, benchmark)) if report and root.is_dir() else {},
         {sequence.name: sequence.footage.samples for sequence in sequences if sequence.footage},
     )
+    for warning in evaluation.short_results():
+        evaluation.warnings.append(warning)
+        logger.warning(warning)
     print_scores(evaluation, as_json)
     if report:
         logger.info("wrote %s", write_report(evaluation, report))
@@ -54,6 +59,8 @@ def run(args: argparse.Namespace) -> None:
     benchmark = args.benchmark or guess_benchmark(args.ground_truth)
     distinct = len({folder.resolve().name for folder in args.results}) == len(args.results)
     results = {folder.resolve().name if distinct else str(folder): folder for folder in args.results}
-    score_folders(
-        results, args.ground_truth, benchmark, find_sequences(args.ground_truth, benchmark), args.report, args.json
-    )
+    sequences = find_sequences(args.ground_truth, benchmark)
+    if args.report:
+        again = is_report_of(args.report, args.ground_truth.resolve().name, results)
+        check_outputs([args.report / name for name in REPORTS], (), args.force or again)
+    score_folders(results, args.ground_truth, benchmark, sequences, args.report, args.json)

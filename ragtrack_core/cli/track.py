@@ -3,20 +3,24 @@
 import argparse
 import logging
 from contextlib import ExitStack
-from itertools import count, zip_longest
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
-from ragtrack_core.cli import options
-from ragtrack_core.cli.outputs import recorder
+from ragtrack_core.cli import options, outputs
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.replay import Job, replay
-from ragtrack_core.files import write_text
-from ragtrack_core.io.tables import format_boxes
+from ragtrack_core.evaluation.run import Run
+from ragtrack_core.evaluation.track_files import VIDEO, TrackFiles
+from ragtrack_core.files import fingerprint
+from ragtrack_core.interrupts import uninterrupted
+from ragtrack_core.io.bag_writer import check_bag_output
+from ragtrack_core.io.footage import Sample
 from ragtrack_core.language.request import checked_text
-from ragtrack_core.result import Box
+from ragtrack_core.result import Box, Result
+from ragtrack_core.sensors.frame import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("--start", type=options.number(int, 0), default=0, metavar="FRAME", help="default: 0")
     parser.add_argument("-o", "--output", type=Path, help="a folder; by default a new one under results/")
+    outputs.add_force(parser)
     parser.add_argument("--no-video", action="store_true")
     parser.add_argument("--output-bag", type=Path, help="also write the images and results as a bag")
     options.add_tracker(parser)
@@ -44,25 +49,45 @@ def _targets(args: argparse.Namespace) -> list[tuple[Box | None, str]]:
     return targets
 
 
+def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
+    if args.output_bag:
+        check_bag_output(args.output_bag, job.footage.files, outputs.command_id(args))
+    tracker, describer = options.load_tracker(args), options.load_describer(args)
+    recordings, finished = ExitStack(), False
+    record = outputs.Recorder(recordings, job.footage, None if args.no_video else files.folder / VIDEO, args)
+
+    def observe(sample: Sample, frame: Frame, results: list[Result]) -> None:
+        if len(job.runs[0].boxes) == 1:
+            files.begin(job.runs)
+        files.add_frame()
+        record(sample, frame, results)
+
+    try:
+        with recordings, tqdm(total=max(len(job.footage) - job.start, 0), unit="frame") as bar:
+            (runs,) = replay(tracker, [replace(job, observer=observe)], bar.update, 1, describer, args.describe_every)
+        finished = True
+        return runs
+    finally:
+        with uninterrupted():
+            files.close(finished)
+        if job.runs and job.runs[0].settings and not finished:
+            logger.warning("stopped after %d frames, which are in %s", len(job.runs[0].boxes), files.folder)
+
+
 def run(args: argparse.Namespace) -> None:
     targets, footage = _targets(args), options.open_footage(args)
-    frames = len(footage) - args.start
-    output = args.output or next(path for n in count(1) if not (path := Path(f"results/track{n}")).exists())
-    tracker, describer = options.load_tracker(args, footage), options.load_describer(args)
-    with ExitStack() as files, tqdm(total=max(frames, 0), unit="frame") as bar:
-        observer = recorder(files, footage, None if args.no_video else output / "tracked.mp4", args.output_bag)
-        job = Job(
-            str(args.inputs[0] if args.inputs else args.rgb or args.thermal),
-            footage,
-            targets,
-            args.start,
-            observer=observer,
-        )
-        (runs,) = replay(tracker, [job], bar.update, 1, describer, args.describe_every)
-    if len(runs[0].boxes) < frames:
-        logger.warning("the input announced %d frames but ended after %d", frames, len(runs[0].boxes))
-    for number, one in enumerate(runs, 1):
-        path = output / ("boxes.txt" if number == 1 else f"boxes_{number}.txt")
-        write_text(path, format_boxes(np.array(one.boxes)))
-        one.save(path.with_suffix(".json"))
-        print(f"target {number}: seen in {one.seen.sum()} of {len(one.boxes)} frames; wrote {path}")
+    job = Job(str(args.inputs[0] if args.inputs else args.rgb or args.thermal), footage, targets, args.start)
+    settings = options.tracker_settings(args) | options.pairing_settings(args)
+    settings |= {"sequence": job.name, "input": fingerprint(footage.files), "targets": targets, "start": args.start}
+    inputs = [*footage.files, *options.setting_files(args)]
+    files = TrackFiles(args.output or outputs.new_folder("track"), settings, inputs, args.force)
+    runs = [] if args.force else files.earlier_runs(len(targets))
+    wanted = [*map(files.path, range(len(targets))), args.output_bag, None if args.no_video else files.folder / VIDEO]
+    if runs and runs[-1].is_finished and all(path.exists() for path in wanted if path):
+        logger.info("%s holds this run already; --force repeats it", files.folder)
+    else:
+        runs = _track(args, job, files)
+    if len(runs[0].boxes) < (frames := len(footage) - args.start):
+        logger.warning("the input announced %d frames but gave %d", frames, len(runs[0].boxes))
+    for index, one in enumerate(runs):
+        print(f"target {index + 1}: seen in {one.seen.sum()} of {len(one.boxes)} frames; wrote {files.path(index)}")

@@ -15,6 +15,7 @@ from ragtrack_core.evaluation.recordings import Timeline, read_truths
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.evaluation.results import starts
 from ragtrack_core.evaluation.summary import Evaluation
+from ragtrack_core.files import check_outputs
 from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.io.datasets import find_sequences, guess_benchmark
 from ragtrack_core.io.footage import Footage
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--validate", type=Path, metavar="DATA", help="a bag or dataset to track as training goes")
     parser.add_argument("--ground-truth", metavar="TOPIC_OR_FILE", help="of the training bags")
+    options.add_label_choice(parser)
     parser.add_argument("--calibration", help="of the bags' cameras")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", choices=("auto", "float32", "float16", "bfloat16"))
@@ -50,7 +52,9 @@ def _tracks(path: Path, args: argparse.Namespace, scratch: Path) -> list[Track]:
     if not options.is_bag(path):
         return folder_tracks(path, scratch)
     registration = Registration.load(args.calibration) if args.calibration else None
-    return [bag_track(options.open_bag(path, args), args.ground_truth, registration, scratch)]
+    return [
+        bag_track(options.open_bag(path, args), args.ground_truth, registration, scratch, options.label_choice(args))
+    ]
 
 
 def _validation(args: argparse.Namespace) -> Validation:
@@ -85,6 +89,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--set takes FIELD=VALUE, not {malformed[0]!r}")
     overrides = dict(item.split("=", 1) for item in args.set) | ({"start": args.weights} if args.weights else {})
     recipe, validate = Recipe.load(args.recipe, overrides), _validation(args) if args.validate else None
+    written = [args.output / name for name in ("model.safetensors", "checkpoint.safetensors")]
+    check_outputs(written, [Path(recipe.start).expanduser()], replace=True)
     trainer = Trainer(recipe, args.output, args.device, args.precision)
     if args.compile:
         trainer.compile()

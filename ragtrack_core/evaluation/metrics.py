@@ -24,6 +24,8 @@ class Protocol:
     repair: bool = False
     """The first frame is the ground truth, and an empty result repeats the one before."""
     normalised: bool = False
+    takes_short: bool = False
+    """A result that ends early is scored on the frames that it has."""
     pooled: bool = False
     """GTOT's way: whole pixels, all frames in one pool, error strictly below the threshold, and a trapezoid area."""
 
@@ -35,9 +37,9 @@ class Protocol:
 PROTOCOLS: dict[str | None, Protocol] = {
     None: Protocol(),
     "lasher": Protocol(both_truths=False, absent="hit", repair=True, normalised=True),
-    "rgbt234": Protocol(absent="count"),
-    "rgbt210": Protocol(both_truths=False, absent="count"),
-    "gtot": Protocol(absent="count", pixels=5, pooled=True),
+    "rgbt234": Protocol(absent="count", takes_short=True),
+    "rgbt210": Protocol(both_truths=False, absent="count", takes_short=True),
+    "gtot": Protocol(absent="count", pixels=5, takes_short=True, pooled=True),
     "vtuav": Protocol(),
 }
 
@@ -71,6 +73,7 @@ def _repaired(boxes: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 def measure(run: Run, truths: np.ndarray, protocol: Protocol) -> Measured:
     truths = truths[: None if protocol.both_truths else 1, run.start :]
+    truths = truths[:, : len(run.boxes)] if protocol.takes_short else truths
     frames = truths.shape[1]
     if len(run.boxes) < frames:
         raise InputError(f"{run.sequence}: the result has {len(run.boxes)} frames, but the ground truth has {frames}")

@@ -1,5 +1,6 @@
 """A bag's ground truth, and runs made of detections that were published rather than returned."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.evaluation.metrics import FOUND_FROM
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.io.bag_detections import Detection, by_frame, find_truth_topic, read_detections
+from ragtrack_core.io.bag_detections import (
+    Detection,
+    by_frame,
+    find_truth_topic,
+    labelled_track,
+    of_tracks,
+    read_detections,
+)
 from ragtrack_core.io.bag_footage import BagFootage
-from ragtrack_core.io.tables import read_boxes
+from ragtrack_core.io.labels.boxes import read_truth
+from ragtrack_core.io.labels.tracks import Choice, Length
 from ragtrack_core.result import Box, Result, State
 
 
@@ -25,25 +35,49 @@ class Timeline:
     def of(cls, footage: BagFootage) -> "Timeline":
         rows = [(pair.stamp, round(pair.arrival * 1e9)) for pair in footage.pairs()]
         if not rows:
-            raise InputError(f"{footage.bag.path} has no readable images")
+            raise InputError(f"{footage.bag.path} has no readable images on {next(iter(footage.topics.values()))}")
         return cls(*np.array(rows, np.int64).T)
 
 
-def read_truths(footage: BagFootage, timeline: Timeline, source: str | None) -> np.ndarray:
+def read_truths(footage: BagFootage, timeline: Timeline, source: str | None, choice: Choice = Choice()) -> np.ndarray:
     """1 x frames x 4 from a box file or a topic; NaN where a frame has no label."""
     bag, truths = footage.bag, np.full((len(timeline.stamps), 4), np.nan)
     if source and source not in bag.types and (Path(source).suffix or Path(source).exists()):
-        boxes = read_boxes(Path(source))
+        boxes = read_truth(Path(source), Length(len(truths)), choice)
         if len(boxes) != len(truths):
             bag.warn(f"{source} covers {len(boxes)} frames and the bag has {len(truths)}; scoring those in both")
         truths[: len(boxes)] = boxes[: len(truths)]
     else:
-        detections = list(read_detections(bag, source or find_truth_topic(bag)))
+        messages = read_detections(bag, topic := source or find_truth_topic(bag))
+        try:
+            detections = labelled_track(messages, choice.track)
+        except InputError as error:
+            raise InputError(f"{topic}: {error}") from error
         for frame, detection in by_frame(detections, timeline.stamps, timeline.arrivals).items():
             truths[frame] = detection.box or (0, 0, 0, 0)
     if not (truths[:, 2:] > 0).all(1).any():
         raise InputError(f"no ground-truth box falls on a frame of {bag.path}")
     return truths[None]
+
+
+def followed_target(messages: list[list[Detection]], timeline: Timeline, truths: np.ndarray) -> list[Detection]:
+    """Of several recorded targets, the one that began on the labelled one, and any that ran before or after it."""
+    tracks = defaultdict(list)
+    for detection in (one for found in messages for one in found if one.box):
+        tracks[detection.id].append(detection)
+
+    def fit(id: str) -> float:
+        frames = sorted(by_frame(tracks[id], timeline.stamps, timeline.arrivals).items())
+        return next((d.box.iou(Box(*truths[0, at])) for at, d in frames if d.box and truths[0, at, 2] > 0), 0)
+
+    if all(len(found) == 1 for found in messages) and all(len(track) == 1 for track in tracks.values()):
+        return [found[0] for found in messages]
+    spans: dict[str, tuple[int, int]] = {}
+    for id in sorted(tracks, key=lambda id: fit(id) < FOUND_FROM):
+        first, last = tracks[id][0].received, tracks[id][-1].received
+        if all(last < start or stop < first for start, stop in spans.values()):
+            spans[id] = first, last
+    return of_tracks(messages, spans)
 
 
 def published_run(
@@ -66,7 +100,7 @@ def published_run(
             result = Result(known.box or result.box, known.score, State.TRACKING if known.box else State.LOST)
         run.append(result, int(timeline.stamps[frame]))
         if frame in frames:
-            run.milliseconds.append(round((frames[frame].received - int(timeline.arrivals[frame])) / 1e6, 3))
+            run.milliseconds.append(round(max(0, frames[frame].received - int(timeline.arrivals[frame])) / 1e6, 3))
         elif frame > start:
             run.dropped += 1
     return run

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
+from ragtrack_core.interrupts import uninterrupted
 from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.io.footage import Footage, Sample
 from ragtrack_core.result import Box, Result, State
@@ -29,6 +30,8 @@ class Job:
     label: str = ""
     """The target's class, which the describer may use in its prompt."""
     observer: Observer | None = None
+    runs: list[Run] = field(default_factory=list)
+    """Filled frame by frame, one for each target, so that a failure costs no finished frame."""
 
 
 Play = Callable[[Iterable[Job], Callable[[int], object]], Iterator[list[Run]]]
@@ -38,7 +41,6 @@ Play = Callable[[Iterable[Job], Callable[[int], object]], Iterator[list[Run]]]
 class _Playing:
     def __init__(self, job: Job, tracker: Any, readers: ThreadPoolExecutor) -> None:
         self.job, self.tracker, self._readers = job, tracker, readers
-        self.runs = [Run(job.name, job.start) for _ in job.targets]
         self.described_at: dict[str, int] = {}
         self._samples = job.footage.samples(job.start)
         self._next = readers.submit(next, self._samples, None)
@@ -50,6 +52,7 @@ class _Playing:
                 tracker.add(first.rgb, first.thermal, box, text)
         except InputError as error:
             raise InputError(f"{job.name}: {error}") from error
+        job.runs[:] = [Run(job.name, job.start) for _ in job.targets]
         self.record(first, tracker.results)
 
     def take(self) -> Sample | None:
@@ -59,13 +62,14 @@ class _Playing:
         return sample
 
     def record(self, sample: Sample, results: list[Result]) -> None:
-        for run, result in zip(self.runs, results, strict=True):
-            run.append(result, sample.stamp)
-        if self.job.observer:
-            self.job.observer(sample, self.tracker.frame, results)
+        with uninterrupted():
+            for run, result in zip(self.job.runs, results, strict=True):
+                run.append(result, sample.stamp)
+            if self.job.observer:
+                self.job.observer(sample, self.tracker.frame, results)
 
     def describe(self, describer: "Describer", every: int) -> None:
-        frames = len(self.runs[0].boxes)
+        frames = len(self.job.runs[0].boxes)
         for result, (_, words) in zip(self.tracker.results, self.job.targets, strict=True):
             if result.renewed and frames - self.described_at.get(result.id, -every) >= every:
                 self.described_at[result.id] = frames
@@ -98,7 +102,7 @@ def replay(
                     one.describe(describer, describe_every)
                 if (sample := one.take()) is None:
                     playing.remove(one)
-                    yield one.runs
+                    yield one.job.runs
                 elif sample.rgb is None and sample.thermal is None:
                     one.record(
                         sample, [replace(result, score=0, state=State.UNCERTAIN) for result in one.tracker.results]
@@ -110,6 +114,6 @@ def replay(
             milliseconds = 1000 * (time.perf_counter() - started) / max(1, len(moving))
             for one, sample in moving:
                 one.record(sample, one.tracker.results)
-                for run in one.runs:
+                for run in one.job.runs:
                     run.milliseconds.append(round(milliseconds, 3))
             progress(len(moving))

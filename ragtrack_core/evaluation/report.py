@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from ragtrack_core.evaluation.metrics import Measured, by_sequence
 from ragtrack_core.evaluation.summary import Evaluation
 from ragtrack_core.files import write_text
+from ragtrack_core.interrupts import uninterrupted
 from ragtrack_core.io.footage import Sample
 from ragtrack_core.io.pages import write_page
 from ragtrack_core.result import Box
@@ -21,6 +22,7 @@ from ragtrack_core.sensors.rig import Rig
 
 _TIMELINE_POINTS = 400
 _THUMBNAILS_A_SEQUENCE, _SEQUENCES_WITH_THUMBNAILS = 3, 40
+REPORTS = ("report.html", "report.json", "report.csv")
 _LOST_BELOW = 0.1
 
 
@@ -81,6 +83,14 @@ def _table(details: dict[str, Any]) -> str:
     return text.getvalue()
 
 
+def is_report_of(folder: Path, title: str, trackers: Iterable[str]) -> bool:
+    try:
+        details = json.loads((folder / "report.json").read_bytes())
+        return details["title"] == title and set(details["trackers"]) <= set(trackers)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def write_report(evaluation: Evaluation, folder: Path) -> Path:
     details = evaluation.details()
     subject = next(iter(evaluation.measured))
@@ -92,9 +102,10 @@ def write_report(evaluation: Evaluation, folder: Path) -> Path:
         for name in worst_first[:_SEQUENCES_WITH_THUMBNAILS]
         if name in evaluation.footage
     }
-    write_text(folder / "report.json", json.dumps(details, indent=1))
-    write_text(folder / "report.csv", _table(details))
     timelines = {name: _timeline(first_runs[name]) for name in worst_first}
     values = {"subject": subject, "timelines": timelines, "thumbnails": thumbnails, "protocol": evaluation.protocol}
-    write_page(folder / "report.html", "report.html", **details, **values)
+    with uninterrupted():
+        write_text(folder / "report.json", json.dumps(details, indent=1))
+        write_text(folder / "report.csv", _table(details))
+        write_page(folder / "report.html", "report.html", **details, **values)
     return folder / "report.html"

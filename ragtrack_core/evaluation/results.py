@@ -8,10 +8,10 @@ import numpy as np
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.files import write_text
 from ragtrack_core.io.datasets import Sequence, presence
 from ragtrack_core.io.footage import natural_order
-from ragtrack_core.io.tables import format_boxes, read_boxes
+from ragtrack_core.io.labels.boxes import read_boxes
+from ragtrack_core.io.labels.tracks import Length
 
 MULTI_START_INTERVAL = 50
 
@@ -32,17 +32,6 @@ def run_path(folder: Path, sequence: str, start: int) -> Path:
     return folder / "runs" / sequence / f"{start}.json"
 
 
-def save_run(folder: Path, run: Run, tracker: str, toolkit_files: bool) -> None:
-    """The run's own file comes last, so that its presence means that everything is written."""
-    if toolkit_files:
-        boxes = np.vstack([np.zeros((run.start, 4)), run.boxes])
-        x, y, w, h = boxes.T
-        corners = np.column_stack([x, y, x + w, y, x + w, y + h, x, y + h])
-        write_text(folder / f"{run.sequence}.txt", format_boxes(boxes, " "))
-        write_text(folder / "corners" / f"{tracker}_{run.sequence}.txt", format_boxes(corners, " "))
-    run.save(run_path(folder, run.sequence, run.start))
-
-
 def _prefix(folder: Path, names: set[str]) -> str:
     """What the files have before the sequence's name, such as `APFNet_`."""
     stems = [path.stem for path in folder.glob("[!.]*.txt")]
@@ -61,7 +50,7 @@ def load_runs(folder: Path, sequences: List[Sequence]) -> list[Run]:
     for sequence in sequences:
         plain = folder / f"{prefix}{sequence.name}.txt"
         ours = sorted(run_path(folder, sequence.name, 0).parent.glob("[0-9]*.json"), key=natural_order)
-        found = [Run.load(path) for path in ours]
+        found = [run for run in map(Run.load, ours) if run.is_finished]
         if found and [run.start for run in found] != sequence_starts(
             sequence, found[0].settings.get("multi_start", False)
         ):
@@ -69,7 +58,7 @@ def load_runs(folder: Path, sequences: List[Sequence]) -> list[Run]:
         elif found:
             runs += found
         elif plain.is_file():
-            runs.append(Run(sequence.name, boxes=read_boxes(plain)))
+            runs.append(Run(sequence.name, boxes=read_boxes(plain, Length(sequence.truths.shape[1]))))
         else:
             missing.append(sequence.name)
     if missing:

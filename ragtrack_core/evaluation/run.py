@@ -43,9 +43,22 @@ class Run:
     def seen(self) -> np.ndarray:
         return np.array(self.states) == "tracking" if self.states else np.ones(len(self.boxes), bool)
 
+    @property
+    def is_finished(self) -> bool:
+        return not self.settings.get("unfinished")
+
+    def as_json(self) -> str:
+        return json.dumps(
+            {"format": FORMAT, "version": VERSION, **vars(self), "boxes": np.round(self.boxes, 2).tolist()}
+        )
+
     def save(self, path: Path) -> None:
-        content = {"format": FORMAT, "version": VERSION, **vars(self), "boxes": np.round(self.boxes, 2).tolist()}
-        write_text(path, json.dumps(content))
+        write_text(path, self.as_json())
+
+    def differences(self, settings: dict[str, Any]) -> list[str]:
+        """The names of those of these settings that this run did not have. An unfinished run's input may be mended."""
+        wanted = json.loads(json.dumps(settings))
+        return [key for key in wanted if self.settings.get(key) != wanted[key] and (self.is_finished or key != "input")]
 
     @classmethod
     def load(cls, path: Path) -> "Run":

@@ -36,6 +36,14 @@ class Evaluation:
             for tracker, runs in self.runs.items()
         }
 
+    def short_results(self) -> list[str]:
+        return [
+            f"{tracker}: {one.run.sequence} has {len(one.overlap)} of {frames} frames; scored on those"
+            for tracker, measured in self.measured.items()
+            for one in measured
+            if len(one.overlap) < (frames := self.truths[one.run.sequence].shape[1] - one.run.start)
+        ]
+
     def headline(self, tracker: str) -> dict[str, Any]:
         measured = self.measured[tracker]
         return {

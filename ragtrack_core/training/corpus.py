@@ -18,6 +18,7 @@ from ragtrack_core.evaluation.recordings import Timeline, read_truths
 from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_core.io.datasets import Sequence, find_sequences, guess_benchmark
 from ragtrack_core.io.footage import Sample, image_files, read_image
+from ragtrack_core.io.labels.tracks import Choice
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.decode import decode_file
 from ragtrack_core.sensors.frame import Frame, View
@@ -131,9 +132,11 @@ def sequence_track(sequence: Sequence, set_name: str, scratch: Path) -> Track:
     return Track(set_name, sequence.label, [row._replace(text=sequence.description(frame)) for frame, row in rows])
 
 
-def bag_track(footage: BagFootage, truth: str | None, registration: Registration | None, scratch: Path) -> Track:
-    boxes = _labelled(read_truths(footage, Timeline.of(footage), truth))
-    rows = _extracted(footage.samples(), boxes, Rig(registration or footage.registration()), Path(mkdtemp(dir=scratch)))
+def bag_track(
+    footage: BagFootage, truth: str | None, registration: Registration | None, scratch: Path, choice: Choice = Choice()
+) -> Track:
+    boxes = _labelled(read_truths(footage, Timeline.of(footage), truth, choice))
+    rows = _extracted(footage.samples(), boxes, Rig(registration), Path(mkdtemp(dir=scratch)))
     return Track(footage.bag.path.stem, "", [row for _, row in rows])
 
 

@@ -40,13 +40,21 @@ def test_published_tables_are_reproduced(ragtrack, published, benchmark, tracker
     assert {key: figures[key] for key in figures.keys() & {"pr", "npr", "sr"}} == pytest.approx(expected, abs=0.05)
 
 
-def test_a_short_or_missing_result_names_its_sequence(ragtrack, published, tmp_path):
+def test_a_short_result_is_named_and_scored_as_by_the_toolkit(ragtrack, tmp_path):
+    for folder, rows in (("truth", ["10,10,20,20"] * 5), ("result", ["10,10,20,20"] * 3 + ["90,90,5,5"])):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "bus.txt").write_text("\n".join(rows))
+    figures = ragtrack("score", "result", "--ground-truth", "truth", "--benchmark", "rgbt234", "--json")
+    assert figures["pr"] == 75 and "bus has 4 of 5 frames" in figures["warnings"][0]
+    with pytest.raises(SystemExit, match="bus: the result has 4 frames"):
+        ragtrack("score", "result", "--ground-truth", "truth", "--benchmark", "lasher")
+
+
+def test_a_missing_result_names_its_sequence(ragtrack, published, tmp_path):
     results = shutil.copytree(published / "results" / "GTOT" / "APFNet", tmp_path / "APFNet")
-    path = results / "APFNet_BusScale.txt"
-    for damage in (lambda: path.write_text("\n".join(path.read_text().splitlines()[:-1])), path.unlink):
-        damage()
-        with pytest.raises(SystemExit, match="BusScale"):
-            ragtrack("score", results, "--ground-truth", published / "groundtruth" / "GTOT")
+    (results / "APFNet_BusScale.txt").unlink()
+    with pytest.raises(SystemExit, match="BusScale"):
+        ragtrack("score", results, "--ground-truth", published / "groundtruth" / "GTOT")
 
 
 @given(BOXES, BOXES)
