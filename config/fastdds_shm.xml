@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default 512 kB of shared memory is less than one image, so best-effort frames vanish.
-     Point FASTRTPS_DEFAULT_PROFILES_FILE here for the camera drivers too. UDP stays on for other machines. -->
+     Point FASTRTPS_DEFAULT_PROFILES_FILE here for the camera drivers too. UDP stays on for other machines,
+     even under ROS_LOCALHOST_ONLY=1: with that, use fastdds_shm_localhost.xml. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

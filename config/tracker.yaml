@@ -19,7 +19,7 @@
     # Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text
     # request.
     preload_grounder: false
-    # Its /compressed topic is used when only that has a publisher. Use none for no RGB camera.
+    # A compressed or video topic under it is used when only that has a publisher. Use none for no RGB camera.
     rgb_topic: "rgb/image_raw"
     # As rgb_topic.
     thermal_topic: "thermal/image_raw"
@@ -30,7 +30,7 @@
     # Images that DDS holds for each camera while the node is busy. (from 1 to 100)
     queue_depth: 10
     # A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics
-    # if they exist, and otherwise checks whether the images line up.
+    # if they exist, and checks whether the images line up.
     calibration: ""
     # Estimate the offset between the cameras' stamps from their images, unless thermal_offset is set.
     estimate_offset: true

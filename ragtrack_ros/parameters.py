@@ -81,7 +81,7 @@ TRACKER = (
     Parameter(
         "rgb_topic",
         "rgb/image_raw",
-        "Its /compressed topic is used when only that has a publisher. Use none for no RGB camera.",
+        "A compressed or video topic under it is used when only that has a publisher. Use none for no RGB camera.",
     ),
     Parameter("thermal_topic", "thermal/image_raw", "As rgb_topic."),
     Parameter("rgb_reliability", "auto", "auto matches the publisher.", choices=_RELIABILITIES),
@@ -96,7 +96,7 @@ TRACKER = (
         "calibration",
         "",
         "A file from `ragtrack calibrate`, or aligned for cameras that line up. Empty uses both CameraInfo topics "
-        "if they exist, and otherwise checks whether the images line up.",
+        "if they exist, and checks whether the images line up.",
     ),
     Parameter(
         "estimate_offset",

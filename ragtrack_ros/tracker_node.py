@@ -20,7 +20,6 @@ from ragtrack_core.live import threads
 from ragtrack_core.live.session import Session
 from ragtrack_core.live.updates import Update
 from ragtrack_core.result import Result
-from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.tracking.tracker import Tracker
 from ragtrack_ros import parameters
 from ragtrack_ros.common import process
@@ -83,7 +82,9 @@ class TrackerNode(LifecycleNode):
             for name in ("rgb", "thermal"):
                 if (topic := getattr(settings, f"{name}_topic")) not in ("", "none"):
                     reliability, on_image = getattr(settings, f"{name}_reliability"), partial(session.add_image, name)
-                    self._cameras[name] = Camera(self, topic, reliability, settings.queue_depth, on_image)
+                    self._cameras[name] = Camera(
+                        self, topic, name == "thermal", reliability, settings.queue_depth, on_image
+                    )
         except Exception as error:
             self.on_deactivate(state)
             return self._failed("activate", error)
@@ -189,11 +190,6 @@ class TrackerNode(LifecycleNode):
     def _match_cameras(self) -> None:
         for camera in self._cameras.values():
             camera.match_publishers()
-        infos = [camera.info for camera in self._cameras.values()]
-        if self._session and self._session.rig.registration is None and len(infos) == 2 and all(infos):
-            with suppress(InputError):  # An uncalibrated driver publishes zeros.
-                self._session.rig.registration = Registration.from_camera_info(*infos)
-                self.get_logger().info("registering thermal to RGB from their CameraInfo")
 
     def _report(self) -> None:
         if (monitor := self._monitor) is None:

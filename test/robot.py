@@ -58,8 +58,8 @@ class Robot:
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
     @contextmanager
-    def running(self, module, **parameters):
-        with child_node(module, parameters, self.namespace, stderr=self._log) as child:
+    def running(self, module, arguments=(), **parameters):
+        with child_node(module, parameters, self.namespace, arguments=arguments, stderr=self._log) as child:
             yield child
 
     @property

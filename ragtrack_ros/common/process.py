@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import signal
 import sys
 import threading
@@ -16,8 +17,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from ragtrack_core.allocator import reuse_freed_memory
-from ragtrack_core.errors import RagtrackError
-from ragtrack_ros.tools.build_interfaces import source_folder
+from ragtrack_core.errors import InputError, RagtrackError
+from ragtrack_ros.common import dds
 
 _SWITCH_SECONDS = 0.0002
 """A frame takes the interpreter lock dozens of times, and by default waits up to 5 ms for it each time."""
@@ -55,15 +56,22 @@ def spare_the_collector() -> None:
     gc.freeze()
 
 
+def _startup_fault(text: str) -> str:
+    """rcl's message, without its places in rcl's source."""
+    text = " ".join(re.sub(r",? at \S+\.c(pp)?:\d+", "", text).split())
+    return f'{text}. Write an empty text as "", or remove the line' if "No value at line" in text else text
+
+
 def start_ros() -> None:
-    """Initialise rclpy with the shared-memory profile, unless the user has a profile of their own."""
-    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):
-        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(source_folder() / "config" / "fastdds_shm.xml"))
+    os.environ.update(dds.profile_variables(os.environ))
     reuse_freed_memory()
     cv2.setNumThreads(1)  # On images this small, its workers only spin.
     sys.setswitchinterval(_SWITCH_SECONDS)
     # rclpy's own handlers would shut the context down under the tracking thread's feet.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(_startup_fault(str(error))) from error
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

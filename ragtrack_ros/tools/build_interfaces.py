@@ -10,17 +10,20 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from ragtrack_core.io.message_types import FOREIGN_PACKAGES
+
 _PREFIX = Path(sys.prefix)
 _HERE = Path(__file__).resolve().parent
 _PARTS = ("CMakeLists.txt", "package.xml", "msg", "srv", "launch", "config", "scripts")
-_VISION_CMAKE = """cmake_minimum_required(VERSION 3.16)
-project(vision_msgs)
+_FOREIGN_CMAKE = """cmake_minimum_required(VERSION 3.16)
+project(NAME)
 foreach(dependency ament_cmake rosidl_default_generators std_msgs geometry_msgs)
   find_package(${dependency} REQUIRED)
 endforeach()
@@ -29,8 +32,8 @@ file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES std_msgs geometry_msgs)
 ament_package()
 """
-_VISION_PACKAGE = """<package format="3"><name>vision_msgs</name><version>0.0.0</version>
-<description>The seven vision_msgs types that ragtrack uses.</description><license>Apache-2.0</license>
+_FOREIGN_PACKAGE = """<package format="3"><name>NAME</name><version>0.0.0</version>
+<description>The types of this package that ragtrack uses.</description><license>Apache-2.0</license>
 <maintainer email="maintainers@ragtrack.example">The ragtrack maintainers</maintainer>
 <depend>std_msgs</depend><depend>geometry_msgs</depend>
 <member_of_group>rosidl_interface_packages</member_of_group></package>
@@ -61,14 +64,12 @@ def _build(folder: Path) -> None:
             )
 
 
-def _build_vision_msgs(folder: Path) -> None:
-    from ragtrack_core.io.message_types import VISION_MSGS
-
+def _build_foreign(package: str, folder: Path) -> None:
     (folder / "msg").mkdir()
-    for name, definition in VISION_MSGS.items():
+    for name, definition in FOREIGN_PACKAGES[package].items():
         (folder / "msg" / f"{name}.msg").write_text(definition + "\n")
-    (folder / "CMakeLists.txt").write_text(_VISION_CMAKE)
-    (folder / "package.xml").write_text(_VISION_PACKAGE)
+    (folder / "CMakeLists.txt").write_text(_FOREIGN_CMAKE.replace("project(NAME)", f"project({package})"))
+    (folder / "package.xml").write_text(_FOREIGN_PACKAGE.replace("NAME", package))
     _build(folder)
 
 
@@ -93,10 +94,13 @@ def ensure_interfaces() -> None:
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     built = _PREFIX / "share" / "ragtrack_interfaces.sha256"
     with FileLock(built.with_suffix(".lock")):
-        if built.is_file() and built.read_text() == digest and find_spec("ragtrack"):
+        builds = [partial(_build_foreign, package) for package in FOREIGN_PACKAGES if not find_spec(package)]
+        if not (built.is_file() and built.read_text() == digest and find_spec("ragtrack")):
+            builds.append(partial(_build_ragtrack))
+        if not builds:
             return
         print("Building ragtrack's ROS messages, once; this takes about a minute.", file=sys.stderr, flush=True)
-        for build in (_build_ragtrack,) if find_spec("vision_msgs") else (_build_vision_msgs, _build_ragtrack):
+        for build in builds:
             with TemporaryDirectory() as folder:
                 build(Path(folder))
         built.write_text(digest)

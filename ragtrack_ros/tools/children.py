@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,9 +20,22 @@ def isolate() -> None:
 
 @contextmanager
 def child_node(
-    module: str, parameters: dict[str, Any], namespace: str = "/", log_level: str = "info", **options: Any
+    module: str,
+    parameters: dict[str, Any],
+    namespace: str = "/",
+    log_level: str = "info",
+    arguments: Sequence[object] = (),
+    **options: Any,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-m", f"ragtrack_ros.{module}", "--ros-args", "-r", f"__ns:={namespace}"]
+    command = [
+        sys.executable,
+        "-m",
+        f"ragtrack_ros.{module}",
+        *map(str, arguments),
+        "--ros-args",
+        "-r",
+        f"__ns:={namespace}",
+    ]
     command += ["--log-level", log_level]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

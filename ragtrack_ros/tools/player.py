@@ -8,38 +8,31 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from tf2_msgs.msg import TFMessage
 
 from ragtrack_core.errors import RagtrackError
 from ragtrack_core.io.bag import Bag, Message
 from ragtrack_core.io.bag_footage import BagFootage, find_cameras
 from ragtrack_core.io.bag_writer import header, image_message
 from ragtrack_core.io.footage import Footage
-from ragtrack_core.io.message_types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
-from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sensors.topics import camera_info_topic
+from ragtrack_core.io.message_types import IMAGE, TRANSFORMS
+from ragtrack_core.sensors.topics import is_rectified
 from ragtrack_ros.common import process
-from ragtrack_ros.common.messages import byte_array, header_message
+from ragtrack_ros.common.messages import LATCHED
+from ragtrack_ros.tools.recorded import as_raw, live_message
 
 _PAUSE = 0.1
-_KINDS = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
-
-
-def _live(kind: Any, content: Any) -> Any:
-    head = header_message(nanoseconds(content.header.stamp), content.header.frame_id)
-    fields = {name.lower(): value for name, value in vars(content).items()}
-    if kind is CameraInfo:
-        return kind(header=head, width=content.width, height=content.height, **{m: fields[m].tolist() for m in "kr"})
-    plain = {name: fields[name] for name in kind.get_fields_and_field_types() if name not in ("header", "data")}
-    return kind(header=head, data=byte_array(content.data), **plain)
 
 
 class Player(Node):
-    """Publishes on the tracker's default topics, whatever the bag calls them."""
+    """Publishes the cameras on the tracker's default topics, whatever the bag calls them, and TF on its own."""
 
     def __init__(self) -> None:
         super().__init__("ragtrack_player")
         self._outlets: dict[str, Any] = {}
+        self._static: dict[str, Any] = {}
         self._origin: float | None = None
 
     def wait_until(self, condition: Callable[[], object], what: str, timeout: float = 120) -> None:
@@ -50,18 +43,37 @@ class Player(Node):
             self.executor.spin_once(timeout_sec=0.02)
 
     def play_bag(self, footage: BagFootage, rate: float = 1.0) -> Iterator[tuple[Message, float]]:
-        """Yields each message and when it was sent. Time that the caller takes is a pause, and is not made up."""
-        routes, types = {}, footage.bag.types
+        """Yields each image and when it was sent. Time that the caller takes is a pause, and is not made up."""
+        routes, types, rectified = {}, footage.bag.types, set()
         for camera, topic in footage.topics.items():
-            name = f"{camera}/image_raw" + ("/compressed" if types[topic] == COMPRESSED_IMAGE else "")
-            routes[topic] = self._outlet(_KINDS[types[topic]], name)
-            if types.get(info := camera_info_topic(topic)) == CAMERA_INFO and footage.registration():
-                routes[info] = self._outlet(CameraInfo, camera_info_topic(name))
+            # Video travels as CompressedImage too, so that its own message packages are not needed.
+            kind, name = (Image, "image_raw") if types[topic] == IMAGE else (CompressedImage, "image_raw/compressed")
+            routes[topic] = self._outlet(kind, f"{camera}/{name}")
+            if info := footage.info_topics.get(camera):
+                routes[info] = self._outlet(CameraInfo, f"{camera}/camera_info", LATCHED)
+                rectified |= {info} if is_rectified(topic) else set()
+        for topic in footage.bag.topics(TRANSFORMS):
+            routes[topic] = self._outlet(TFMessage, topic, LATCHED if topic.endswith("_static") else 100)
         self._begin([routes[topic] for topic in footage.topics.values()])
         for message in footage.bag.messages(routes):
             publisher = routes[message.topic]
-            live = _live(publisher.msg_type, message.content)
-            yield message, self._send(message.time / 1e9 / rate, [(publisher, live)])
+            live = live_message(publisher.msg_type, message.content)
+            if message.topic in rectified:
+                live = as_raw(live)
+            elif types[message.topic] == TRANSFORMS and message.topic.endswith("_static"):
+                # Only a publisher's last message is latched, so it has to hold them all.
+                self._static |= {one.child_frame_id: one for one in live.transforms}
+                live.transforms = list(self._static.values())
+            sent = self._send(message.time / 1e9 / rate, [(publisher, live), *self._tick(message.time)])
+            if message.topic in footage.topics.values():
+                yield message, sent
+
+    def _tick(self, time: int) -> list[tuple[Any, Any]]:
+        if not self.get_parameter("use_sim_time").value:
+            return []
+        tick = Clock()
+        tick.clock.sec, tick.clock.nanosec = divmod(time, 10**9)
+        return [(self._outlet(Clock, "/clock"), tick)]
 
     def play_samples(self, footage: Footage | BagFootage, start: int, rate: float) -> Iterator[tuple[int, float]]:
         """Yields each frame's stamp and when it was sent."""
@@ -71,15 +83,15 @@ class Player(Node):
         for sample in footage.samples(start):
             head = header(epoch + sample.stamp, sample.frame_id)
             views = ((outlet, getattr(sample, camera)) for camera, outlet in outlets.items())
-            images = [(outlet, _live(Image, image_message(head, view))) for outlet, view in views if view]
+            images = [(outlet, live_message(Image, image_message(head, view))) for outlet, view in views if view]
             sent = self._send(sample.time / rate, images)
             yield epoch + sample.stamp, sent
             # Decoding the next frame now would hold up this one's detection, and its time of receipt.
             self._spin_until(sent + quiet)
 
-    def _outlet(self, kind: Any, topic: str) -> Any:
+    def _outlet(self, kind: Any, topic: str, qos: Any = 30) -> Any:
         if topic not in self._outlets:
-            self._outlets[topic] = self.create_publisher(kind, topic, 30)
+            self._outlets[topic] = self.create_publisher(kind, topic, qos)
         return self._outlets[topic]
 
     def _begin(self, cameras: list[Any]) -> None:

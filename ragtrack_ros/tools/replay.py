@@ -20,7 +20,7 @@ from ragtrack_core.evaluation.realtime import Setup
 from ragtrack_core.evaluation.recordings import Timeline, published_run
 from ragtrack_core.evaluation.replay import Job
 from ragtrack_core.evaluation.run import Run
-from ragtrack_core.io.bag_detections import Detection, detection_of
+from ragtrack_core.io.bag_detections import Detection, detections_of
 from ragtrack_core.io.bag_footage import BagFootage
 from ragtrack_ros.common import process
 from ragtrack_ros.common.messages import LATCHED
@@ -78,7 +78,7 @@ class Replay(Client):
         return Timeline(stamps, sent)
 
     def _on_detections(self, message: Detection2DArray) -> None:
-        self._detections.append(detection_of(message, time.monotonic_ns()))
+        self._detections.append(detections_of(message, time.monotonic_ns())[0])
 
     def _on_description(self, text: String) -> None:
         self._texts.append((self._frame, text.data))

@@ -3,37 +3,57 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from ragtrack_core.errors import InputError
+from ragtrack_core.io.message_types import CAMERA_TYPES
 from ragtrack_core.sensors.pairing import nanoseconds
-from ragtrack_core.sensors.topics import camera_info_topic
+from ragtrack_core.sensors.stream import CameraStream, header_of
+from ragtrack_core.sensors.topics import TRANSPORTS, base_topic, camera_info_topic, is_rectified
 
 SILENCE = 3.0
-_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _POLICIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
 
 
+@cache
+def _message_class(name: str) -> type | None:
+    """None if it is no camera's, or its package is not installed."""
+    package, _, kind = name.split("/") if name in CAMERA_TYPES else ("", "", "")
+    try:
+        return getattr(import_module(f"{package}.msg"), kind) if package else None
+    except ImportError:
+        return None
+
+
+def _any_best_effort(publishers: list[Any]) -> bool:
+    return any(one.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for one in publishers)
+
+
 class Camera:
-    def __init__(self, node: Any, topic: str, reliability: str, depth: int, on_image: Callable[[Any], None]) -> None:
+    def __init__(
+        self, node: Any, topic: str, thermal: bool, reliability: str, depth: int, on_image: Callable[[Any], None]
+    ) -> None:
         self._node, self._reliability, self._depth, self._on_image = node, reliability, depth, on_image
-        self.info: CameraInfo | None = None
+        self._base = node.resolve_topic_name(topic)
+        self._stream, self._info_problem = CameraStream(thermal, is_rectified(self._base)), ""
         self._subscription: Any = None
+        self._info: Any = None
         self._subscribed: tuple[str, type, ReliabilityPolicy] | None = None
         self._recent: deque[tuple[float, int]] = deque(maxlen=120)
         self._started = time.monotonic()
-        self._subscribe(topic, CompressedImage if topic.endswith("/compressed") else Image, [])
-        self._base = self.topic
-        self._info = node.create_subscription(
-            CameraInfo, camera_info_topic(self._base), self._on_info, qos_profile_sensor_data
-        )
+        if base_topic(self._base) == self._base or self._base.endswith(("/compressed", "/compressedDepth")):
+            self._subscribe(self._base, Image if base_topic(self._base) == self._base else CompressedImage, [])
+        self.match_publishers()
 
     @property
     def topic(self) -> str:
-        return self._subscription.topic_name
+        return self._subscription.topic_name if self._subscription else self._base
 
     @property
     def rate(self) -> float:
@@ -42,15 +62,35 @@ class Camera:
         return (len(arrivals) - 1) / (now - arrivals[0]) if len(arrivals) > 1 else 0.0
 
     def close(self) -> None:
-        self._node.destroy_subscription(self._subscription)
-        self._node.destroy_subscription(self._info)
+        for subscription in filter(None, (self._subscription, self._info)):
+            self._node.destroy_subscription(subscription)
 
     def match_publishers(self) -> None:
-        """Take the raw topic or else the compressed one, at the reliability that all its publishers offer."""
-        for topic in (self._base, f"{self._base}/compressed"):
-            if publishers := [one for one in self._publishers(topic) if one.topic_type in _TYPES]:
-                self._subscribe(topic, _TYPES[publishers[0].topic_type], publishers)
+        """Take the best transport that is published, at the reliability that all its publishers offer."""
+        self._match_info()
+        for topic in self._topics:
+            publishers = [one for one in self._publishers(topic) if _message_class(one.topic_type)]
+            if publishers and (kind := _message_class(publishers[0].topic_type)):
+                self._subscribe(topic, kind, publishers)
                 return
+
+    @property
+    def _topics(self) -> list[str]:
+        return [self._base, *(f"{self._base}/{transport}" for transport in TRANSPORTS)]
+
+    def _match_info(self) -> None:
+        """Some drivers publish it once, latched."""
+        publishers = self._publishers(topic := camera_info_topic(self._base))
+        latched = publishers and all(p.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in publishers)
+        qos = QoSProfile(
+            depth=5,
+            reliability=_POLICIES["reliable" if latched and not _any_best_effort(publishers) else "best_effort"],
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        if self._info is None or self._info.qos_profile != qos:
+            if self._info is not None:
+                self._node.destroy_subscription(self._info)
+            self._info = self._node.create_subscription(CameraInfo, topic, self._on_info, qos)
 
     def problem(self) -> str | None:
         """Why frames do not come, or come with gaps."""
@@ -62,18 +102,17 @@ class Camera:
             "FASTRTPS_DEFAULT_PROFILES_FILE to ragtrack's config/fastdds_shm.xml, or publish reliably."
         )
         publishers = self._publishers(self.topic)
-        best_effort = any(one.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for one in publishers)
+        best_effort = _any_best_effort(publishers)
         if self.rate > 0:
-            lost = self._lost_share()
-            return (
-                f"{self.topic}: {lost:.0%} of frames are lost in transport. {advice}"
-                if best_effort and lost > 0.25
-                else None
-            )
+            if self._stream.awaits_key_frame:
+                return f"{self.topic} sends video, but no key frame that can be decoded has come yet"
+            if best_effort and (lost := self._lost_share()) > 0.25:
+                return f"{self.topic}: {lost:.0%} of frames are lost in transport. {advice}"
+            return self._info_problem or None
+        if unreadable := self._unreadable():
+            return unreadable
         if not publishers:
             return f"{self.topic} has no publisher; the image topics are: {', '.join(self._image_topics()) or 'none'}"
-        if publishers[0].topic_type not in _TYPES:
-            return f"{self.topic} is a {publishers[0].topic_type}, not an Image or CompressedImage"
         if best_effort and self._reliability == "reliable":
             return (
                 f"{self.topic} has incompatible QoS: its publisher is best_effort and the parameter asks for reliable"
@@ -83,11 +122,20 @@ class Camera:
         )
         return f"{silent} {advice}" if best_effort else silent
 
+    def _unreadable(self) -> str | None:
+        offers = [(topic, one.topic_type) for topic in self._topics for one in self._publishers(topic)]
+        if not offers or any(_message_class(kind) for _, kind in offers):
+            return None
+        topic, kind = offers[0]
+        if kind in CAMERA_TYPES:
+            return f"{topic} is a {kind}; install the ROS package {kind.partition('/')[0]} to read it"
+        return f"{topic} is a {kind}, not an Image, a CompressedImage or video"
+
     def _publishers(self, topic: str) -> list[Any]:
         return self._node.get_publishers_info_by_topic(topic)
 
     def _image_topics(self) -> list[str]:
-        topics = [name for name, types in self._node.get_topic_names_and_types() if _TYPES.keys() & set(types)]
+        topics = [name for name, types in self._node.get_topic_names_and_types() if set(CAMERA_TYPES) & set(types)]
         return [name for name in topics if self._node.count_publishers(name) and not name.endswith("/debug_image")]
 
     def _lost_share(self) -> float:
@@ -96,8 +144,8 @@ class Camera:
         return float(1 - np.percentile(gaps, 10) / gaps.mean()) if len(gaps) > 5 else 0.0
 
     def _subscribe(self, topic: str, kind: type, publishers: list[Any]) -> None:
-        best_effort = any(one.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for one in publishers)
-        policy = _POLICIES.get(self._reliability) or _POLICIES["best_effort" if best_effort else "reliable"]
+        matching = "best_effort" if _any_best_effort(publishers) else "reliable"
+        policy = _POLICIES.get(self._reliability) or _POLICIES[matching]
         if self._subscription is not None:
             if self._subscribed == (topic, kind, policy):
                 return
@@ -107,8 +155,13 @@ class Camera:
         self._subscribed = self.topic, kind, policy
 
     def _receive(self, message: Any) -> None:
-        self._on_image(message)
-        self._recent.append((time.monotonic(), nanoseconds(message.header.stamp)))
+        for image in self._stream.images(message):
+            self._on_image(image)
+        self._recent.append((time.monotonic(), nanoseconds(header_of(message).stamp)))
 
     def _on_info(self, message: CameraInfo) -> None:
-        self.info = message
+        try:
+            self._stream.calibrate(message)
+            self._info_problem = ""
+        except InputError as error:
+            self._info_problem = f"ignoring {self._info.topic_name}: {error}"

@@ -1,0 +1,30 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- As fastdds_shm.xml, but UDP stays on this machine. Use it wherever ROS_LOCALHOST_ONLY=1 is set. -->
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <transport_descriptors>
+    <transport_descriptor>
+      <transport_id>images_shm</transport_id>
+      <type>SHM</type>
+      <segment_size>67108864</segment_size>
+      <maxMessageSize>33554432</maxMessageSize>
+      <port_queue_capacity>2048</port_queue_capacity>
+    </transport_descriptor>
+    <transport_descriptor>
+      <transport_id>images_udp</transport_id>
+      <type>UDPv4</type>
+      <maxInitialPeersRange>32</maxInitialPeersRange>
+      <interfaceWhiteList>
+        <address>127.0.0.1</address>
+      </interfaceWhiteList>
+    </transport_descriptor>
+  </transport_descriptors>
+  <participant profile_name="images" is_default_profile="true">
+    <rtps>
+      <userTransports>
+        <transport_id>images_shm</transport_id>
+        <transport_id>images_udp</transport_id>
+      </userTransports>
+      <useBuiltinTransports>false</useBuiltinTransports>
+    </rtps>
+  </participant>
+</profiles>
