@@ -51,7 +51,7 @@ class Box(NamedTuple):
         height = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
         return max(width, 0) * max(height, 0)
 
-    def share_in(self, size: tuple[int, int]) -> float:
+    def share_in(self, size: tuple[float, float]) -> float:
         """The share of it that is inside an image of this size."""
         return self.overlap(Box(0, 0, *size)) / max(self.w * self.h, 1e-9)
 

@@ -30,6 +30,8 @@ class View:
     from_frame: np.ndarray | None = None
     """The homography from the frame's coordinates to these pixels, where they differ."""
     lens: Lens | None = None
+    orientation: np.ndarray | None = None
+    """The rotation from the optical frame to one that stands still, where TF gives it."""
 
     @property
     def black(self) -> tuple[float, ...]:

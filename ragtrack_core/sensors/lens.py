@@ -25,6 +25,7 @@ class Lens:
     fisheye: bool
     window: tuple[float, ...]
     """The part of the calibrated sensor that is published: x, y, w and h before any binning."""
+    binning: tuple[int, int] = (1, 1)
 
     @classmethod
     def from_camera_info(cls, info: Any, rectified: bool = False) -> "Lens | None":
@@ -42,7 +43,8 @@ class Lens:
         padded = np.pad(d, (0, 8))[: 4 if fisheye else 8].tolist() if d.any() or fisheye else ()
         whole, same = (0, 0, info.width, info.height), tuple(np.eye(3).ravel().tolist())
         window = (roi.x_offset, roi.y_offset, roi.width, roi.height) if roi.width and roi.height else whole
-        raw = cls(tuple(k.tolist()), tuple(r.tolist()) if r.any() else same, tuple(padded), fisheye, window)
+        binning = max(1, info.binning_x), max(1, info.binning_y)
+        raw = cls(tuple(k.tolist()), tuple(r.tolist()) if r.any() else same, tuple(padded), fisheye, window, binning)
         if not rectified:
             return raw
         projection = p.reshape(3, 4)[:, :3] if p[0] > 0 and p[5] > 0 and p[10] else k.reshape(3, 3)
@@ -50,7 +52,12 @@ class Lens:
             corners = raw.rays(np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]]) * window[2:], window[2:]) @ projection.T
             low, high = (edge(corners[:, :2] / corners[:, 2:], 0) for edge in (np.min, np.max))
             window = (*low.tolist(), *(high - low).tolist())
-        return cls(tuple(projection.ravel().tolist()), same, (), False, window)
+        return cls(tuple(projection.ravel().tolist()), same, (), False, window, binning)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Of the published image."""
+        return self.window[2] / self.binning[0], self.window[3] / self.binning[1]
 
     def matrix(self, size: tuple[float, ...]) -> np.ndarray:
         """K for the published image. Its size shows the binning, and any later resizing too."""

@@ -34,7 +34,7 @@ def _as_view(camera: str, image: np.ndarray | View) -> View:
     check_size(*size_of(pixels))
     if pixels.dtype not in (np.uint8, np.uint16, np.int16):
         pixels = fill_holes(pixels.astype(np.float32, copy=False))
-    return View(np.ascontiguousarray(pixels), view.bgr, lens=view.lens)
+    return View(np.ascontiguousarray(pixels), view.bgr, lens=view.lens, orientation=view.orientation)
 
 
 class Rig:

@@ -12,6 +12,7 @@ from ragtrack_core.sensors.decode import decode_message
 from ragtrack_core.sensors.frame import View
 from ragtrack_core.sensors.lens import Lens
 from ragtrack_core.sensors.pairing import nanoseconds
+from ragtrack_core.sensors.transforms import TransformTree
 from ragtrack_core.sensors.video_frames import PacketDecoder, codec_named, view_of
 
 _KEPT_LENSES = 32
@@ -41,14 +42,18 @@ def _refuse(cause: str) -> NoReturn:
 
 
 class CameraStream:
-    def __init__(self, thermal: bool, rectified: bool) -> None:
-        self._thermal, self._rectified = thermal, rectified
+    def __init__(self, thermal: bool, rectified: bool, transforms: TransformTree | None = None) -> None:
+        self._thermal, self._rectified, self._transforms = thermal, rectified, transforms
         self._decoder: PacketDecoder | None = None
         self._lenses: deque[tuple[int, Lens | None]] = deque(maxlen=_KEPT_LENSES)
 
     @property
     def awaits_key_frame(self) -> bool:
         return self._decoder is not None and not self._decoder.has_key_frame
+
+    @property
+    def is_calibrated(self) -> bool:
+        return any(lens for _, lens in list(self._lenses))
 
     def calibrate(self, info: Any) -> None:
         """Take a CameraInfo. One that is refused leaves the camera uncalibrated."""
@@ -81,10 +86,15 @@ class CameraStream:
         return [self._image(header, partial(view_of, frame, self._thermal)) for frame, header in frames]
 
     def _image(self, header: Any, decode: Callable[[], View]) -> CameraImage:
-        # Looked up late, because drivers send an image's CameraInfo after it.
-        return CameraImage(header, lambda: replace(decode(), lens=self._lens_at(nanoseconds(header.stamp))))
+        def view() -> View:
+            # Looked up late, because an image's CameraInfo and transforms come after it.
+            lens = self.lens_at(stamp := nanoseconds(header.stamp))
+            turned = self._transforms.orientation(header.frame_id, stamp) if lens and self._transforms else None
+            return replace(decode(), lens=lens, orientation=turned)
 
-    def _lens_at(self, stamp: int) -> Lens | None:
+        return CameraImage(header, view)
+
+    def lens_at(self, stamp: int) -> Lens | None:
         """The newest that is not from just after this image. One far ahead is stamped by another clock."""
         lenses = list(self._lenses)
         due = [lens for since, lens in lenses if not 0 < since - stamp < 10**9] or [lens for _, lens in lenses[:1]]

@@ -1,4 +1,4 @@
-"""Topic naming conventions of image_transport and image_proc."""
+"""Topic naming conventions of image_transport, image_proc and TF."""
 
 TRANSPORTS = ("compressed", "compressedDepth", "ffmpeg", "foxglove", "h264", "h265", "theora", "zstd")
 """In order of preference, after the raw image."""
@@ -21,3 +21,7 @@ def camera_info_topic(image_topic: str) -> str:
 
 def is_rectified(image_topic: str) -> bool:
     return "rect" in base_topic(image_topic).rpartition("/")[2].replace("correct", "")
+
+
+def is_static(tf_topic: str) -> bool:
+    return tf_topic.endswith("_static")

@@ -1,17 +1,17 @@
-"""Optical flow from one frame to the next: of a target, and of the whole picture. Points are complex numbers."""
+"""Optical flow of a target from one frame to the next. Points are complex numbers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame, Size, grey
+from ragtrack_core.sensors.frame import Frame, grey
 from ragtrack_core.tracking.crops import square
 
 _PATCH = 96
 _PATCH_SIDES = 3.0
-_SCENE_SIDE = 160
 _LEAST_POINTS = 5
 _RETURN_ERROR = 1.0
 """Pixels by which a point, followed there and back, may miss its start."""
@@ -22,15 +22,14 @@ _COLOUR_WEIGHT, _STEP_COST, _COARSE_ERROR = 6.0, 0.025, 4.0
 _PATTERN_SLACK, _LEAST_CONTRAST = 0.2, 5
 _DIM_RGB = 1.5
 """Thermal goes first where its contrast on the target is this many times RGB's."""
-_SHIFT_KEPT = 0.8
 
 
-def _lattice(columns: int, rows: int, extent: float) -> np.ndarray:
+def lattice(columns: int, rows: int, extent: float) -> np.ndarray:
     across, down = (np.linspace(-extent / 2, extent / 2, count) for count in (columns, rows))
     return np.stack(np.meshgrid(across, down), -1).reshape(-1, 2).astype(np.float32)
 
 
-_ON_TARGET, _ON_SCENE = _lattice(5, 5, 0.75), _lattice(7, 5, 0.85) + np.float32(0.5)
+_ON_TARGET = lattice(5, 5, 0.75)
 
 
 class Shift(NamedTuple):
@@ -50,6 +49,11 @@ class Moment(NamedTuple):
     frame: Frame
     camera: Shift = Shift()
     """Since the frame before."""
+    bend: Callable[[complex], complex] | None = None
+    """What a known rotation of the camera adds to that at a point: through a wide lens, the edges move further."""
+
+    def shift_at(self, point: complex) -> Shift:
+        return self.camera._replace(offset=self.camera.offset + self.bend(point)) if self.bend else self.camera
 
 
 class Flow(NamedTuple):
@@ -59,7 +63,7 @@ class Flow(NamedTuple):
     """The share of the points that could be followed."""
 
 
-def _followed(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def followed(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points that come back to where they started, in both images."""
 
     def moved(source: np.ndarray, target: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +141,7 @@ class Patch:
         return frame.views[camera].crop(region, (_PATCH, _PATCH))
 
     def _fine(self, frame: Frame, camera: str, guess: complex) -> Flow | None:
-        before, after = _followed(grey(self._pixels[camera]), grey(self._cut(frame, camera, guess)), self._points)
+        before, after = followed(grey(self._pixels[camera]), grey(self._cut(frame, camera, guess)), self._points)
         if len(before) < _LEAST_POINTS:
             return None
         start, end = ((points - (_PATCH - 1) / 2).view(np.complex64).ravel() for points in (before, after))
@@ -147,32 +151,3 @@ class Patch:
         steps = end - zoom * start
         step = complex(_middle(steps.real), _middle(steps.imag)) / self._scale
         return Flow(guess + step, zoom, len(before) / len(self._points))
-
-
-class CameraFlow:
-    def __init__(self) -> None:
-        self._previous: dict[tuple[str, Size], np.ndarray] = {}
-        self._last = Shift()
-
-    def moment(self, frame: Frame) -> Moment:
-        """The frame with the scene's shift. Where blur or an even picture hides that, the last one dies away."""
-        middle = complex(*frame.size) / 2
-        self._last = self._measured(frame) or Shift(1, _SHIFT_KEPT * (self._last.of(middle) - middle))
-        return Moment(frame, self._last)
-
-    def _measured(self, frame: Frame) -> Shift | None:
-        width, _ = size = frame.reduced_size(_SCENE_SIDE)
-        previous, self._previous = self._previous, {}
-        points = (_ON_SCENE * size).astype(np.float32)
-        for camera in frame.views if min(size) >= 16 else ():
-            key, picture = (camera, frame.size), grey(frame.views[camera].averaged(Box(0, 0, *frame.size), size))
-            self._previous[key] = picture
-            if key not in previous:
-                break
-            before, after = _followed(previous[key], picture, points)
-            if len(before) >= 2 * _LEAST_POINTS:
-                matrix, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=0.7, maxIters=60)
-                if matrix is not None and agree.sum() >= 2 * _LEAST_POINTS:
-                    turn, offset = complex(*matrix[:, 0]), complex(*matrix[:, 2]) * frame.size[0] / width
-                    return Shift(turn, offset) if abs(turn - 1) < 0.3 else None
-        return None

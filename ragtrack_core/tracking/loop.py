@@ -7,7 +7,8 @@ from ragtrack_core.errors import InferenceError, InputError
 from ragtrack_core.result import Result
 from ragtrack_core.runtime.engine import Engine
 from ragtrack_core.sensors.frame import Frame
-from ragtrack_core.tracking.flow import CameraFlow, Moment
+from ragtrack_core.tracking.camera_motion import CameraMotion
+from ragtrack_core.tracking.flow import Moment
 from ragtrack_core.tracking.policy import Look, Verdict, answer
 from ragtrack_core.tracking.target import Target
 
@@ -27,7 +28,7 @@ class Loop:
     def __init__(self) -> None:
         self.targets: dict[str, Target] = {}
         self.frame: Frame | None = None
-        self._camera = CameraFlow()
+        self._camera = CameraMotion()
 
     @property
     def results(self) -> list[Result]:

@@ -58,6 +58,7 @@ class Motion:
             x, y = (new / old for new, old in zip(frame.size, self.frame.size, strict=True))
             self.estimate, self._patch = Estimate.at(self.estimate.box.scaled(x, y)), None
             self._own_velocity = 0j
+        moment = Moment(frame, moment.shift_at(self.estimate.centre))
         self._camera, self._frames = self._camera.then(moment.camera), self._frames + 1
         self._move(moment)
 
@@ -95,7 +96,7 @@ class Motion:
         self.following, self._awaiting, self._moments = False, False, []
 
     def _move(self, moment: Moment) -> None:
-        frame, camera = moment
+        frame, camera = moment.frame, moment.camera
         seconds = max(frame.time - self.frame.time, 1e-3)
         carried = camera.of(self.estimate.centre) - self.estimate.centre
         kept = math.exp(-seconds / _COASTING_SECONDS)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ragtrack_core import Box
 from ragtrack_core.sensors.frame import Frame, View
+from ragtrack_core.tracking.camera_motion import CameraMotion
 from ragtrack_core.tracking.filter import Estimate, Odometry
-from ragtrack_core.tracking.flow import CameraFlow
 from ragtrack_core.tracking.motion import Motion
 
 GROUND, SKIN = (
@@ -28,7 +28,7 @@ def filmed(index, step=(0, 0), pan=(0, 0), shown=True):
 
 
 def started(**scene):
-    camera = CameraFlow()
+    camera = CameraMotion()
     motion = Motion(camera.moment(filmed(0, **scene)[0]).frame, START)
 
     def advance(indices, **more):

@@ -1,0 +1,94 @@
+"""How the whole picture moved from one frame to the next: by optical flow, and by TF where that knows."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame, Size, View, grey, size_of
+from ragtrack_core.tracking.flow import Moment, Shift, followed, lattice
+
+_SCENE_SIDE = 160
+_LEAST_POINTS = 10
+_SHIFT_KEPT = 0.8
+_ON_SCENE = lattice(7, 5, 0.85) + np.float32(0.5)
+_LEAST_TURN = 0.005
+"""In image widths. TF says nothing below this, since it may not know of every joint."""
+_AGREEMENT = 0.5
+"""The share of a turn from TF by which the flow may differ from it, and still refine it."""
+Mapping = Callable[[np.ndarray], np.ndarray]
+
+
+def _turning(before: View, after: View, size: Size) -> Mapping | None:
+    """Where the camera's rotation takes complex points of the frame; NaN for those that it cannot place."""
+    old, new = before.lens, after.lens
+    if old is None or new is None or before.orientation is None or after.orientation is None:
+        return None
+    rotation = new.turn @ after.orientation.T @ before.orientation @ old.turn.T
+
+    def mapping(points: np.ndarray) -> np.ndarray:
+        rays = old.rays(np.column_stack([points.real, points.imag]), size)
+        return new.pixels(rays @ rotation.T, size) @ [1, 1j]
+
+    return mapping
+
+
+def _fitted(mapping: Mapping, size: Size) -> Shift | None:
+    points = _ON_SCENE * size @ [1, 1j]
+    moved = mapping(points)
+    if (known := ~np.isnan(moved)).sum() < _LEAST_POINTS or np.abs(moved - points)[known].max() < _LEAST_TURN * size[0]:
+        return None
+    # A rotation does not change the scale, whatever it does to the picture's edges.
+    points, moved = points[known], moved[known]
+    turn = complex(np.vdot(points - points.mean(), moved - moved.mean()))
+    return Shift(turn / abs(turn), complex(moved.mean() - turn / abs(turn) * points.mean()))
+
+
+class CameraMotion:
+    def __init__(self) -> None:
+        self._previous: dict[tuple[str, Size], np.ndarray] = {}
+        self._view: View | None = None
+        self._last, self._followed_tf = Shift(), False
+
+    def moment(self, frame: Frame) -> Moment:
+        """The frame with the scene's shift. Where blur or an even picture hides that, the last one dies away."""
+        middle, measured, mapping = complex(*frame.size) / 2, self._measured(frame), self._rotation(frame)
+        if mapping is None or (known := _fitted(mapping, frame.size)) is None:
+            still = (
+                Shift() if mapping and self._followed_tf else Shift(1, _SHIFT_KEPT * (self._last.of(middle) - middle))
+            )
+            self._last, self._followed_tf = measured or still, False
+            return Moment(frame, self._last)
+
+        def bend(point: complex) -> complex:
+            return complex(np.nan_to_num(mapping(np.array([point]))[0] - known.of(point)))
+
+        allowed = _AGREEMENT * max(abs(known.of(point) - point) for point in (0, middle))
+        self._last = measured if measured and abs(measured.of(middle) - known.of(middle)) < allowed else known
+        self._followed_tf = True
+        return Moment(frame, self._last, bend)
+
+    def _rotation(self, frame: Frame) -> Mapping | None:
+        """Of the camera whose pixels the frame has."""
+        own = (view for view in frame.views.values() if view.from_frame is None and size_of(view.pixels) == frame.size)
+        before, self._view = self._view, next(own, None)
+        is_same = before and self._view and before.lens == self._view.lens and size_of(before.pixels) == frame.size
+        return _turning(before, self._view, frame.size) if is_same and before and self._view else None
+
+    def _measured(self, frame: Frame) -> Shift | None:
+        width, _ = size = frame.reduced_size(_SCENE_SIDE)
+        previous, self._previous = self._previous, {}
+        points = (_ON_SCENE * size).astype(np.float32)
+        for camera in frame.views if min(size) >= 16 else ():
+            key, picture = (camera, frame.size), grey(frame.views[camera].averaged(Box(0, 0, *frame.size), size))
+            self._previous[key] = picture
+            if key not in previous:
+                break
+            before, after = followed(previous[key], picture, points)
+            if len(before) >= _LEAST_POINTS:
+                matrix, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=0.7, maxIters=60)
+                if matrix is not None and agree.sum() >= _LEAST_POINTS:
+                    turn, offset = complex(*matrix[:, 0]), complex(*matrix[:, 2]) * frame.size[0] / width
+                    return Shift(turn, offset) if abs(turn - 1) < 0.3 else None
+        return None
