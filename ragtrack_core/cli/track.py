@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ragtrack_core.cli import options, outputs
+from ragtrack_core.cli import locating, options, outputs
 from ragtrack_core.errors import InputError
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.evaluation.run import Run
@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-video", action="store_true")
     parser.add_argument("--output-bag", type=Path, help="also write the images and results as a bag")
     options.add_tracker(parser)
+    locating.add_options(parser)
 
 
 def _targets(args: argparse.Namespace) -> list[tuple[Box | None, str]]:
@@ -52,6 +53,7 @@ def _targets(args: argparse.Namespace) -> list[tuple[Box | None, str]]:
 def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
     if args.output_bag:
         check_bag_output(args.output_bag, job.footage.files, outputs.command_id(args))
+    paths = locating.paths_for(args, job.footage)
     tracker, describer = options.load_tracker(args), options.load_describer(args)
     recordings, finished = ExitStack(), False
     record = outputs.Recorder(recordings, job.footage, None if args.no_video else files.folder / VIDEO, args)
@@ -60,6 +62,8 @@ def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
         if len(job.runs[0].boxes) == 1:
             files.begin(job.runs)
         files.add_frame()
+        if paths:
+            paths(sample, results)
         record(sample, frame, results)
 
     try:
@@ -69,7 +73,14 @@ def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
         return runs
     finally:
         with uninterrupted():
-            files.close(finished)
+            try:
+                if paths:
+                    locating.write_paths(paths, files.folder)
+            except OSError:
+                finished = False
+                raise
+            finally:
+                files.close(finished)
         if job.runs and job.runs[0].settings and not finished:
             logger.warning("stopped after %d frames, which are in %s", len(job.runs[0].boxes), files.folder)
 
@@ -77,7 +88,7 @@ def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
 def run(args: argparse.Namespace) -> None:
     targets, footage = _targets(args), options.open_footage(args)
     job = Job(str(args.inputs[0] if args.inputs else args.rgb or args.thermal), footage, targets, args.start)
-    settings = options.tracker_settings(args) | options.pairing_settings(args)
+    settings = options.tracker_settings(args) | options.pairing_settings(args) | locating.given_options(args)
     settings |= {"sequence": job.name, "input": fingerprint(footage.files), "targets": targets, "start": args.start}
     inputs = [*footage.files, *options.setting_files(args)]
     files = TrackFiles(args.output or outputs.new_folder("track"), settings, inputs, args.force)

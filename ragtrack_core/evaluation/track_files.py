@@ -13,7 +13,7 @@ from ragtrack_core.files import check_outputs
 from ragtrack_core.io.labels.boxes import format_boxes
 
 VIDEO = "tracked.mp4"
-_NAMES = re.compile(r"boxes(_\d+)?\.(txt|json)|tracked\.mp4")
+_NAMES = re.compile(r"boxes(_\d+)?\.(txt|json)|tracked\.mp4|path\.(csv|geojson)")
 _SPARE_BYTES_A_FRAME, _SPARE_FRAMES = 128, 256
 
 

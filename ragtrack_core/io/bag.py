@@ -16,6 +16,7 @@ from ragtrack_core.io.bag_storage import Record, records_of, topics_of
 from ragtrack_core.io.footage import natural_order
 from ragtrack_core.io.message_types import typestore
 from ragtrack_core.io.salvage import salvage
+from ragtrack_core.sensors.topics import base_topic, transport_rank
 
 logger = logging.getLogger(__name__)
 _STORAGE = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.active)?")
@@ -60,6 +61,14 @@ class Bag:
 
     def topics(self, *types: str) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind in types and self.counts[topic])
+
+    def find(self, name: str, *types: str) -> str:
+        """The topic of this name, or of a transport under it."""
+        topics = self.topics(*types)
+        fitting = (topic for topic in topics if name.lstrip("/") in (topic.lstrip("/"), base_topic(topic).lstrip("/")))
+        if (topic := min(fitting, key=transport_rank, default=None)) is None:
+            raise InputError(f"{self.path} has no {name}; of that kind it has: {', '.join(topics) or 'none'}")
+        return topic
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         for file in self._files:

@@ -11,10 +11,11 @@ from statistics import median
 from ragtrack_core.errors import InputError
 from ragtrack_core.io.bag import Bag, storage_files
 from ragtrack_core.io.footage import Sample
-from ragtrack_core.io.message_types import CAMERA_INFO, CAMERA_TYPES
+from ragtrack_core.io.message_types import CAMERA_INFO, CAMERA_TYPES, TRANSFORMS
 from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.stream import CameraImage, CameraStream
-from ragtrack_core.sensors.topics import base_topic, camera_info_topic, is_rectified, transport_rank
+from ragtrack_core.sensors.topics import base_topic, camera_info_topic, is_rectified, is_static, transport_rank
+from ragtrack_core.sensors.transforms import TransformTree
 
 _THERMAL = re.compile(r"therm|lwir|boson|lepton|seek|infrared|(?<![a-z])t?ir(?![a-z])")
 _NOT_A_CAMERA = re.compile(r"depth|disparity|debug|mask|infra\d")
@@ -38,10 +39,7 @@ def find_cameras(bag: Bag, rgb: str | None = None, thermal: str | None = None) -
     """Each camera's topic, found by its name unless given. `none` leaves a camera out."""
     images, usable = bag.topics(*CAMERA_TYPES), _readable_topics(bag)
     listing = ", ".join(images) or "none"
-    rgb, thermal = (
-        given if given in images else {base_topic(t): t for t in usable}.get(given or "", given)
-        for given in (rgb, thermal)
-    )
+    rgb, thermal = (bag.find(given, *CAMERA_TYPES) if given and given != "none" else given for given in (rgb, thermal))
     free = [topic for topic in usable if topic not in (rgb, thermal)]
     guesses = {"thermal": [topic for topic in free if _THERMAL.search(topic.lower())]}
     guesses["rgb"] = [topic for topic in free if topic not in guesses["thermal"]]
@@ -52,8 +50,6 @@ def find_cameras(bag: Bag, rgb: str | None = None, thermal: str | None = None) -
             guesses = {"rgb": visible, "thermal": [other]}
     topics = {}
     for camera, given in (("rgb", rgb), ("thermal", thermal)):
-        if given and given != "none" and given not in images:
-            raise InputError(f"{bag.path} has no images on {given}; its image topics are: {listing}")
         if not given and len(guesses[camera]) > 1:
             raise InputError(f"choose the {camera} camera with --{camera}-topic; the image topics are: {listing}")
         if given != "none" and (topic := given or next(iter(guesses[camera]), None)):
@@ -93,7 +89,7 @@ class BagFootage:
         """A sample whose images are both bad has no views, so that frame numbers stay true."""
         for pair in islice(self.pairs(), start, None):
             views = pair.decode(lambda camera, cause: self.bag.warn(f"{self.topics[camera]}: {cause}"))
-            yield Sample(*views, pair.time, pair.stamp, pair.frame_id)
+            yield Sample(*views, pair.time, pair.stamp, pair.frame_id, pair.arrival)
 
     @property
     def info_topics(self) -> dict[str, str]:
@@ -104,12 +100,18 @@ class BagFootage:
 
     def _images(self) -> Iterator[tuple[str, CameraImage, float]]:
         """Each with its camera and its arrival."""
-        streams = {name: CameraStream(name == "thermal", is_rectified(topic)) for name, topic in self.topics.items()}
+        tree, moves = TransformTree(), self.bag.topics(TRANSFORMS) if self.info_topics else []
+        streams = {
+            name: CameraStream(name == "thermal", is_rectified(topic), tree) for name, topic in self.topics.items()
+        }
         cameras = {topic: camera for topics in (self.topics, self.info_topics) for camera, topic in topics.items()}
         # The first CameraInfo also holds for the images before it.
         firsts = [one for topic in self.info_topics.values() for one in islice(self.bag.messages([topic]), 1)]
         now = 0.0
-        for topic, time, content in chain(firsts, self.bag.messages(cameras)):
+        for topic, time, content in chain(firsts, self.bag.messages([*cameras, *moves])):
+            if topic in moves:
+                tree.add(content, is_static(topic))
+                continue
             camera, now = cameras[topic], time / 1e9
             if topic == self.topics[camera]:
                 yield from ((camera, image, now) for image in streams[camera].images(content))

@@ -26,6 +26,8 @@ class Sample:
     stamp: int
     """In nanoseconds: a bag's header stamp, or the time since the first frame."""
     frame_id: str = "camera"
+    arrival: float = 0.0
+    """When a bag recorded it, in seconds."""
 
 
 def natural_order(path: Path | str) -> list[int | str]:

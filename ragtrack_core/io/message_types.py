@@ -13,7 +13,7 @@ IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
 )
 FFMPEG_PACKET, COMPRESSED_VIDEO = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket", "foxglove_msgs/msg/CompressedVideo"
 CAMERA_TYPES = IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET, COMPRESSED_VIDEO
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+TRANSFORMS, FIX = "tf2_msgs/msg/TFMessage", "sensor_msgs/msg/NavSatFix"
 DETECTION, DETECTIONS = "vision_msgs/msg/Detection2D", "vision_msgs/msg/Detection2DArray"
 VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -23,6 +23,9 @@ VISION_MSGS = {
     "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
     "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+    "BoundingBox3D": "geometry_msgs/Pose center\ngeometry_msgs/Vector3 size",
+    "Detection3D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox3D bbox\nstring id",
+    "Detection3DArray": "std_msgs/Header header\nDetection3D[] detections",
 }
 FOREIGN_PACKAGES = {
     "vision_msgs": VISION_MSGS,
@@ -33,6 +36,15 @@ FOREIGN_PACKAGES = {
     },
     "foxglove_msgs": {
         "CompressedVideo": "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
+    },
+    "mavros_msgs": {
+        "GimbalDeviceAttitudeStatus": "std_msgs/Header header\nuint8 target_system\nuint8 target_component\n"
+        "uint16 flags\ngeometry_msgs/Quaternion q\nfloat32 angular_velocity_x\nfloat32 angular_velocity_y\n"
+        "float32 angular_velocity_z\nuint32 failure_flags",
+        "GimbalManagerConfigure": "int16 sysid_primary\nint16 compid_primary\nint16 sysid_secondary\n"
+        "int16 compid_secondary\nuint8 gimbal_device_id\n---\nbool success\nuint8 result",
+        "GimbalManagerPitchyaw": "float32 pitch\nfloat32 yaw\nfloat32 pitch_rate\nfloat32 yaw_rate\nuint32 flags\n"
+        "uint8 gimbal_device_id\n---\nbool success\nuint8 result",
     },
 }
 """The few types that are needed of packages which ROS's base lacks."""
@@ -45,12 +57,17 @@ _ROS1_VISION_MSGS = {
 }
 
 
+def is_service(definition: str) -> bool:
+    return "\n---\n" in definition
+
+
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
     for package, definitions in (FOREIGN_PACKAGES | ({"vision_msgs": _ROS1_VISION_MSGS} if ros1 else {})).items():
         for name, definition in definitions.items():
-            store.register(get_types_from_msg(definition, f"{package}/msg/{name}"))
+            if not is_service(definition):
+                store.register(get_types_from_msg(definition, f"{package}/msg/{name}"))
     return store
 
 

@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return not any(self.cells)
+        return all(cell in ("", "-") for cell in self.cells)
 
 
 def read_text(path: Path) -> str:

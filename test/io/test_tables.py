@@ -109,7 +109,9 @@ def test_no_box_moves_to_another_frame(read, text):
 
 
 def test_empty_rows_are_only_spaces_when_every_frame_has_a_box(read):
-    np.testing.assert_array_equal(read("1,2,3,4\n,,,\n\n5,6,7,8\n,,,", frames=2), [[1, 2, 3, 4], [5, 6, 7, 8]])
+    np.testing.assert_array_equal(
+        read("x,y,w,h\n-,-,-,-\n1,2,3,4\n,,,\n\n5,6,7,8\n,,,", frames=2), [[1, 2, 3, 4], [5, 6, 7, 8]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def read_truth(path: Path, frames: Frames, choice: Choice, corners: bool = False
     boxes = read_boxes(path, frames, choice, corners)
     if np.isinf(boxes).any():
         raise InputError(f"{path}: frame {np.isinf(boxes).any(1).argmax()} has an infinite value")
+    boxes[np.isnan(boxes).any(1)] = np.nan
     if len(present := boxes[(boxes[:, 2:] > 0).all(1)]) and (present[:, 2:] <= 1).all():
         raise InputError(f"{path}: no box is over a pixel in size; give pixels, and not fractions of the image")
     return boxes
