@@ -9,6 +9,8 @@ package = ElementTree.parse("package.xml")
 ROS_WHEELS = {
     "rclpy[fastrtps]": "7.1.6",
     "sensor-msgs": "5.3.6",
+    "nav-msgs": "5.3.6",
+    "visualization-msgs": "5.3.6",
     "std-srvs": "5.3.6",
     "diagnostic-msgs": "5.3.6",
     "lifecycle-msgs": "2.0.3",

@@ -41,6 +41,8 @@
     max_wait: 0.06
     # A thermal image further than this many seconds from the RGB one is not used. (from 0.001 to 2)
     max_skew: 0.12
+    # Once there is CameraInfo, follow /tf to know how the camera turns.
+    use_tf: true
     # Warn in diagnostics when no describer is running.
     expect_describer: true
     # The least time between two offers of a target to the describer, in seconds. (from 0 to 3600)
@@ -74,3 +76,75 @@
     threads: 1
     # How far the model yields the CPU to the tracker. At 19 it runs only on idle cores. (from 0 to 19)
     niceness: 19
+/**/ragtrack_locator:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # The tracker's. Only the camera_info beside it is read.
+    rgb_topic: "rgb/image_raw"
+    # The same, for boxes in thermal pixels.
+    thermal_topic: "thermal/image_raw"
+    # Positions are filtered and published in this frame, whose z must point up.
+    fixed_frame: "odom"
+    # A depth image that is registered to the RGB one. Empty is off.
+    depth_topic: ""
+    # The ground's z in fixed_frame; .nan is off. (from -100000 to 100000)
+    ground_height: .nan
+    # Of an upright target, in metres; 0 is off. (from 0 to 1000)
+    target_height: 0.0
+    # The standard deviation of TF's rotation, in degrees. (from 0 to 20)
+    attitude_error: 0.5
+    # The same of the height above the ground, in metres. (from 0.001 to 100)
+    ground_error: 0.1
+    # The same of target_height, as a share. (from 0 to 1)
+    height_error: 0.06
+    # The same of the depth, as a share. (from 0.001 to 1)
+    depth_error: 0.02
+    # Of the target, in m/s2. More follows turns sooner; less is smoother. (from 0.01 to 100)
+    acceleration: 1.0
+    # Seconds that a detection may wait for TF and depth to reach its stamp. (from 0 to 2)
+    max_wait: 0.2
+    # The robot's own NavSatFix.
+    fix_topic: "gps/fix"
+    # A frame whose x, y and z point east, north and up. Empty leaves ragtrack/fix off.
+    enu_frame: ""
+    # Also publish the pose here, such as on Nav2's goal_update. Empty is off.
+    goal_topic: ""
+/**/ragtrack_gimbal:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # What the gimbal speaks. (one of ros2_control, mavros)
+    interface: "ros2_control"
+    # In joint_states. It turns left, as about a URDF's z.
+    pan_joint: "pan"
+    # In joint_states. It turns down, as about a URDF's y.
+    tilt_joint: "tilt"
+    # The pan joint turns right.
+    pan_reversed: false
+    # The tilt joint turns up.
+    tilt_reversed: false
+    # In radians; positive is left, however the joint turns. (from -100 to 100)
+    pan_min: -2.967
+    # The same. (from -100 to 100)
+    pan_max: 2.967
+    # In radians; positive is down, however the joint turns. (from -3.2 to 3.2)
+    tilt_min: -0.524
+    # The same. (from -3.2 to 3.2)
+    tilt_max: 1.571
+    # Of each command, in radians a second. (from 0.001 to 20)
+    max_rate: 1.571
+    # Seconds by which the gimbal trails a moving command; commands lead by this. (from 0 to 1)
+    lag: 0.1
+    # Seconds from an image's exposure to its stamp. (from 0 to 1)
+    camera_delay: 0.0
+    # Seconds without a bearing, after which the gimbal is stopped. (from 0.02 to 2)
+    timeout: 0.18
+    # Older bearings and joint states, in seconds, are not acted on. (from 0.02 to 2)
+    max_age: 0.3
+    # Commands a second. (from 5 to 200)
+    command_rate: 50.0
+    # The node of MAVROS's gimbal plugin.
+    mavros_plugin: "/mavros/gimbal_control"
+    # MAVLink's gimbal_device_id; 0 is every gimbal. (from 0 to 255)
+    mavros_device: 0

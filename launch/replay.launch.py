@@ -25,6 +25,7 @@ def nodes(context):
     overrides = {
         "bag": "",
         "respawn": "false",
+        "gimbal": "false",
         **{name: "none" if given[name] == "none" else "" for name in ("rgb_topic", "thermal_topic")},
     }
     source = PythonLaunchDescriptionSource(str(Path(__file__).with_name("tracker.launch.py")))

@@ -1,4 +1,4 @@
-"""The tracker and the describer, and optionally a bag played to them in a loop."""
+"""The tracker, the describer and the locator, and optionally a gimbal, and a bag played to them in a loop."""
 
 import os
 
@@ -19,8 +19,18 @@ ARGUMENTS = {
     "device": ("", "auto (the default), cpu, cuda, cuda:N or tensorrt."),
     "calibration": ("", "A file from `ragtrack calibrate`, or aligned."),
     "describer": ("true", "true, false, or the name of an image-text model."),
+    "locator": ("true", "Publish bearings and positions. It is idle without CameraInfo."),
+    "fixed_frame": ("", "The frame of positions, by default odom."),
+    "depth_topic": ("", "A depth image that is registered to the RGB one."),
+    "ground_height": ("", "The ground's z in the fixed frame, in metres."),
+    "target_height": ("", "The height of an upright target, in metres."),
+    "fix_topic": ("", "The robot's NavSatFix, by default gps/fix."),
+    "enu_frame": ("", "A frame whose axes point east, north and up, for latitude and longitude."),
+    "goal_topic": ("", "Also publish the target's pose on this topic."),
+    "gimbal": ("false", "false, ros2_control or mavros."),
+    "gimbal_commands": ("", "The position controller's topic, in place of ragtrack/gimbal/commands."),
     "params_file": ("", "A parameter file like config/tracker.yaml."),
-    "namespace": ("", "The namespace of both nodes and their topics."),
+    "namespace": ("", "The namespace of the nodes and their topics."),
     "bag": ("", "A bag to play in a loop. The camera topics then name topics in it, and may be left out."),
     "respawn": ("true", "Restart a node that dies. If false, a tracker that dies ends the launch with an error."),
     "use_sim_time": ("false", "Take the time from /clock."),
@@ -33,6 +43,13 @@ def fail_if_dead(event, context):
         raise RuntimeError(f"the tracker died with exit code {event.returncode}")
 
 
+def metres(name, text):
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{name} is a number of metres, not {text!r}") from None
+
+
 def nodes(context):
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
     respawn = given["respawn"].lower() not in OFF
@@ -42,7 +59,7 @@ def nodes(context):
     tracker = {name: given[name] for name in ("model", "device", "calibration") if given[name]}
     tracker |= {name: topic for name, topic in topics.items() if topic == "none" or not given["bag"]}
 
-    def node(executable, texts, arguments=(), **flags):
+    def node(executable, texts, arguments=(), remappings=(), **flags):
         values = {name: ParameterValue([TextSubstitution(text=text)], value_type=str) for name, text in texts.items()}
         flags["use_sim_time"] = given["use_sim_time"].lower() == "true"
         return Node(
@@ -51,6 +68,7 @@ def nodes(context):
             namespace=given["namespace"] or None,
             parameters=[*filter(None, [given["params_file"]]), values | flags],
             arguments=list(arguments),
+            remappings=list(remappings),
             output="screen",
             respawn=respawn and executable != "player",
             respawn_delay=RESPAWN_SECONDS,
@@ -63,8 +81,21 @@ def nodes(context):
     if describing:
         settings = {} if describer in ("true", "on", "yes", "1", "auto", "") else {"model": given["describer"]}
         actions.append(node("describer_node", settings | ({"device": "cpu"} if given["device"] == "cpu" else {})))
+    if given["locator"].lower() not in OFF:
+        texts = ("fixed_frame", "depth_topic", "fix_topic", "enu_frame", "goal_topic")
+        settings = {name: tracker[name] for name in topics if name in tracker} | {
+            n: given[n] for n in texts if given[n]
+        }
+        heights = {name: metres(name, given[name]) for name in ("ground_height", "target_height") if given[name]}
+        actions.append(node("locator_node", settings, **heights))
+    if (gimbal := given["gimbal"].lower()) not in OFF:
+        if gimbal not in ("ros2_control", "mavros", "true"):
+            raise ValueError(f"gimbal is false, ros2_control or mavros, not {gimbal!r}")
+        remappings = [("ragtrack/gimbal/commands", given["gimbal_commands"])] * bool(given["gimbal_commands"])
+        actions.append(node("gimbal_node", {} if gimbal == "true" else {"interface": gimbal}, remappings=remappings))
     if given["bag"]:
         options = [f"--{name.replace('_', '-')}={topic}" for name, topic in topics.items()]
+        options += [f"--also={given['depth_topic']}"] * bool(given["depth_topic"])
         actions.append(node("player", {}, [given["bag"], *options]))
     return actions
 

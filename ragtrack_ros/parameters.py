@@ -2,53 +2,16 @@
 
 import json
 import textwrap
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
-
-from ragtrack_core.errors import InputError
+from ragtrack_core.geometry.locator import ACCELERATION
+from ragtrack_core.geometry.pointing import Limits
+from ragtrack_core.geometry.ranging import Ranging
+from ragtrack_ros.common.parameter import Parameter
 
 VERSION = 1
 _RELIABILITIES = ("auto", "reliable", "best_effort")
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    default: Any
-    description: str
-    bounds: tuple[float, float] | None = None
-    choices: tuple[str, ...] = ()
-
-    @property
-    def limits(self) -> str:
-        if self.bounds:
-            return "from {:g} to {:g}".format(*self.bounds)
-        return f"one of {', '.join(self.choices)}" if self.choices else ""
-
-    def checked(self, value: Any) -> Any:
-        kind = type(self.default)
-        value = float(value) if kind is float and type(value) is int else value
-        if type(value) is not kind:
-            raise InputError(f"the parameter {self.name} must be of type {kind.__name__}, not {value!r}")
-        if (self.bounds and not self.bounds[0] <= value <= self.bounds[1]) or (
-            self.choices and value not in self.choices
-        ):
-            raise InputError(f"the parameter {self.name} must be {self.limits}, not {value!r}")
-        return value
-
-    def descriptor(self) -> ParameterDescriptor:
-        # Dynamic, because people write 1 for 1.0.
-        descriptor = ParameterDescriptor(description=self.description, dynamic_typing=True)
-        descriptor.additional_constraints = self.limits
-        if self.bounds and isinstance(self.default, float):
-            low, high = map(float, self.bounds)
-            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
-        elif self.bounds:
-            descriptor.integer_range = [IntegerRange(from_value=self.bounds[0], to_value=self.bounds[1], step=1)]
-        return descriptor
 
 
 _FORMAT = Parameter("format_version", VERSION, "The version of this file's format.", (VERSION, VERSION))
@@ -115,6 +78,7 @@ TRACKER = (
     Parameter(
         "max_skew", 0.12, "A thermal image further than this many seconds from the RGB one is not used.", (0.001, 2)
     ),
+    Parameter("use_tf", True, "Once there is CameraInfo, follow /tf to know how the camera turns."),
     Parameter("expect_describer", True, "Warn in diagnostics when no describer is running."),
     Parameter(
         "offer_period", 0.5, "The least time between two offers of a target to the describer, in seconds.", (0, 3600)
@@ -152,15 +116,69 @@ DESCRIBER = (
         "niceness", 19, "How far the model yields the CPU to the tracker. At 19 it runs only on idle cores.", (0, 19)
     ),
 )
+_RANGING, _LIMITS = Ranging(), Limits()
+LOCATOR = (
+    _FORMAT,
+    Parameter("rgb_topic", "rgb/image_raw", "The tracker's. Only the camera_info beside it is read."),
+    Parameter("thermal_topic", "thermal/image_raw", "The same, for boxes in thermal pixels."),
+    Parameter("fixed_frame", "odom", "Positions are filtered and published in this frame, whose z must point up."),
+    Parameter("depth_topic", "", "A depth image that is registered to the RGB one. Empty is off."),
+    Parameter("ground_height", _RANGING.ground_height, "The ground's z in fixed_frame; .nan is off.", (-1e5, 1e5)),
+    Parameter("target_height", _RANGING.target_height, "Of an upright target, in metres; 0 is off.", (0, 1000)),
+    Parameter(
+        "attitude_error", _RANGING.attitude_error, "The standard deviation of TF's rotation, in degrees.", (0, 20)
+    ),
+    Parameter(
+        "ground_error", _RANGING.ground_error, "The same of the height above the ground, in metres.", (0.001, 100)
+    ),
+    Parameter("height_error", _RANGING.height_error, "The same of target_height, as a share.", (0, 1)),
+    Parameter("depth_error", _RANGING.depth_error, "The same of the depth, as a share.", (0.001, 1)),
+    Parameter(
+        "acceleration",
+        ACCELERATION,
+        "Of the target, in m/s2. More follows turns sooner; less is smoother.",
+        (0.01, 100),
+    ),
+    Parameter("max_wait", 0.2, "Seconds that a detection may wait for TF and depth to reach its stamp.", (0, 2)),
+    Parameter("fix_topic", "gps/fix", "The robot's own NavSatFix."),
+    Parameter("enu_frame", "", "A frame whose x, y and z point east, north and up. Empty leaves ragtrack/fix off."),
+    Parameter("goal_topic", "", "Also publish the pose here, such as on Nav2's goal_update. Empty is off."),
+)
+GIMBAL = (
+    _FORMAT,
+    Parameter("interface", "ros2_control", "What the gimbal speaks.", choices=("ros2_control", "mavros")),
+    Parameter("pan_joint", "pan", "In joint_states. It turns left, as about a URDF's z."),
+    Parameter("tilt_joint", "tilt", "In joint_states. It turns down, as about a URDF's y."),
+    Parameter("pan_reversed", False, "The pan joint turns right."),
+    Parameter("tilt_reversed", False, "The tilt joint turns up."),
+    Parameter(
+        "pan_min", round(_LIMITS.low[0], 3), "In radians; positive is left, however the joint turns.", (-100, 100)
+    ),
+    Parameter("pan_max", round(_LIMITS.high[0], 3), "The same.", (-100, 100)),
+    Parameter(
+        "tilt_min", round(_LIMITS.low[1], 3), "In radians; positive is down, however the joint turns.", (-3.2, 3.2)
+    ),
+    Parameter("tilt_max", round(_LIMITS.high[1], 3), "The same.", (-3.2, 3.2)),
+    Parameter("max_rate", round(_LIMITS.rate, 3), "Of each command, in radians a second.", (0.001, 20)),
+    Parameter(
+        "lag", _LIMITS.lag, "Seconds by which the gimbal trails a moving command; commands lead by this.", (0, 1)
+    ),
+    Parameter("camera_delay", 0.0, "Seconds from an image's exposure to its stamp.", (0, 1)),
+    Parameter("timeout", _LIMITS.timeout, "Seconds without a bearing, after which the gimbal is stopped.", (0.02, 2)),
+    Parameter("max_age", _LIMITS.max_age, "Older bearings and joint states, in seconds, are not acted on.", (0.02, 2)),
+    Parameter("command_rate", 50.0, "Commands a second.", (5, 200)),
+    Parameter("mavros_plugin", "/mavros/gimbal_control", "The node of MAVROS's gimbal plugin."),
+    Parameter("mavros_device", 0, "MAVLink's gimbal_device_id; 0 is every gimbal.", (0, 255)),
+)
+NODES = {"ragtrack": TRACKER, "ragtrack_describer": DESCRIBER, "ragtrack_locator": LOCATOR, "ragtrack_gimbal": GIMBAL}
 
 
 def declare(node: Any, table: tuple[Parameter, ...]) -> None:
-    names = {parameter.name for parameter in table}
     given = {name: override.value for name, override in node._parameter_overrides.items()}
     for parameter in table:
         parameter.checked(given.get(parameter.name, parameter.default))
         node.declare_parameter(parameter.name, parameter.default, parameter.descriptor())
-    known = names | {parameter.name for parameter in (*TRACKER, *DESCRIBER)} | {"use_sim_time"}
+    known = {parameter.name for others in NODES.values() for parameter in others} | {"use_sim_time"}
     if unknown := sorted(name for name in given if name not in known and "." not in name):
         node.get_logger().warning(f"ignoring unknown parameters: {', '.join(unknown)}")
 
@@ -171,12 +189,12 @@ def read(node: Any, table: tuple[Parameter, ...]) -> SimpleNamespace:
 
 def default_file() -> str:
     lines = ["# Every parameter at its default. Copy this file and keep the lines that you change."]
-    for node, table in (("ragtrack", TRACKER), ("ragtrack_describer", DESCRIBER)):
+    for node, table in NODES.items():
         lines += [f"/**/{node}:", "  ros__parameters:"]
         for parameter in table:
             comment = f"{parameter.description} ({parameter.limits})" if parameter.limits else parameter.description
             lines += textwrap.wrap(comment, 110, initial_indent="    # ", subsequent_indent="    # ")
-            lines.append(f"    {parameter.name}: {json.dumps(parameter.default)}")
+            lines.append(f"    {parameter.name}: {'.nan' if parameter.can_be_unset else json.dumps(parameter.default)}")
     return "\n".join(lines) + "\n"
 
 

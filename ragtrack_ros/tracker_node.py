@@ -20,11 +20,15 @@ from ragtrack_core.live import threads
 from ragtrack_core.live.session import Session
 from ragtrack_core.live.updates import Update
 from ragtrack_core.result import Result
+from ragtrack_core.sensors.stream import CameraStream
+from ragtrack_core.sensors.topics import is_rectified
+from ragtrack_core.sensors.transforms import TransformTree
 from ragtrack_core.tracking.tracker import Tracker
 from ragtrack_ros import parameters
 from ragtrack_ros.common import process
+from ragtrack_ros.common.camera import Camera
 from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding, Reporter
-from ragtrack_ros.tracker.camera import Camera
+from ragtrack_ros.common.listening import listen_to_tf
 from ragtrack_ros.tracker.describer_link import DescriberLink
 from ragtrack_ros.tracker.monitor import Monitor
 from ragtrack_ros.tracker.outputs import Outputs
@@ -45,6 +49,8 @@ class TrackerNode(LifecycleNode):
         self._session: Session | None = None
         self._monitor: Monitor | None = None
         self._cameras: dict[str, Camera] = {}
+        self._tree = TransformTree()
+        self._tf_subscriptions: list[Any] = []
         self._failure = ""
         self._outputs, self._reporter = Outputs(self), Reporter(self)
         self._describer = DescriberLink(self, self._describe)
@@ -82,9 +88,8 @@ class TrackerNode(LifecycleNode):
             for name in ("rgb", "thermal"):
                 if (topic := getattr(settings, f"{name}_topic")) not in ("", "none"):
                     reliability, on_image = getattr(settings, f"{name}_reliability"), partial(session.add_image, name)
-                    self._cameras[name] = Camera(
-                        self, topic, name == "thermal", reliability, settings.queue_depth, on_image
-                    )
+                    stream = CameraStream(name == "thermal", is_rectified(self.resolve_topic_name(topic)), self._tree)
+                    self._cameras[name] = Camera(self, topic, stream, reliability, settings.queue_depth, on_image)
         except Exception as error:
             self.on_deactivate(state)
             return self._failed("activate", error)
@@ -96,7 +101,9 @@ class TrackerNode(LifecycleNode):
             self._session.close()
         while self._cameras:
             self._cameras.popitem()[1].close()
-        self._session = self._monitor = None
+        while self._tf_subscriptions:
+            self.destroy_subscription(self._tf_subscriptions.pop())
+        self._session, self._monitor, self._tree = None, None, TransformTree()
         self._outputs.publish_description([])
         return SUCCESS
 
@@ -190,18 +197,17 @@ class TrackerNode(LifecycleNode):
     def _match_cameras(self) -> None:
         for camera in self._cameras.values():
             camera.match_publishers()
+            if self._settings.use_tf and camera.stream.is_calibrated and not self._tf_subscriptions:
+                self._tf_subscriptions = listen_to_tf(self, self._tree)
 
     def _report(self) -> None:
         if (monitor := self._monitor) is None:
             level = ERROR if self._failure else WARN
             self._reporter.publish([Finding("tracker", self._failure or "not active", level=level)])
             return
-        findings = monitor.findings()
-        for finding in findings:
-            if finding.problem and not finding.logged:
-                self._reporter.warn(finding.name, finding.problem)
         describer = self._describer.problem(self._settings.expect_describer)
-        self._reporter.publish([*findings, Finding("describer", describer, {"answers": self._describer.answers})])
+        unlogged = Finding("describer", describer, {"answers": self._describer.answers}, logged=True)
+        self._reporter.publish([*monitor.findings(), unlogged], log=True)
 
 
 def main() -> None:

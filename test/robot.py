@@ -82,6 +82,12 @@ class Robot:
     def diagnosis(self, part):
         return self.health[part].message if part in self.health else ""
 
+    def outlet(self, kind, topic, qos=100):
+        """A publisher, once something listens to it."""
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
     def connect(self, qos=10, **cameras):
         for name, (kind, topic) in (
             cameras or {name: (Image, f"{name}/image_raw") for name in ("rgb", "thermal")}

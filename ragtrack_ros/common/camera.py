@@ -8,14 +8,14 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image
 
-from ragtrack_core.errors import InputError
 from ragtrack_core.io.message_types import CAMERA_TYPES
 from ragtrack_core.sensors.pairing import nanoseconds
 from ragtrack_core.sensors.stream import CameraStream, header_of
-from ragtrack_core.sensors.topics import TRANSPORTS, base_topic, camera_info_topic, is_rectified
+from ragtrack_core.sensors.topics import TRANSPORTS, base_topic, camera_info_topic
+from ragtrack_ros.common.listening import InfoListener, any_best_effort
 
 SILENCE = 3.0
 _POLICIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
@@ -31,19 +31,14 @@ def _message_class(name: str) -> type | None:
         return None
 
 
-def _any_best_effort(publishers: list[Any]) -> bool:
-    return any(one.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for one in publishers)
-
-
 class Camera:
     def __init__(
-        self, node: Any, topic: str, thermal: bool, reliability: str, depth: int, on_image: Callable[[Any], None]
+        self, node: Any, topic: str, stream: CameraStream, reliability: str, depth: int, on_image: Callable[[Any], None]
     ) -> None:
         self._node, self._reliability, self._depth, self._on_image = node, reliability, depth, on_image
         self._base = node.resolve_topic_name(topic)
-        self._stream, self._info_problem = CameraStream(thermal, is_rectified(self._base)), ""
+        self.stream, self._info = stream, InfoListener(node, camera_info_topic(self._base), stream.calibrate)
         self._subscription: Any = None
-        self._info: Any = None
         self._subscribed: tuple[str, type, ReliabilityPolicy] | None = None
         self._recent: deque[tuple[float, int]] = deque(maxlen=120)
         self._started = time.monotonic()
@@ -62,12 +57,13 @@ class Camera:
         return (len(arrivals) - 1) / (now - arrivals[0]) if len(arrivals) > 1 else 0.0
 
     def close(self) -> None:
-        for subscription in filter(None, (self._subscription, self._info)):
-            self._node.destroy_subscription(subscription)
+        self._info.close()
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
 
     def match_publishers(self) -> None:
         """Take the best transport that is published, at the reliability that all its publishers offer."""
-        self._match_info()
+        self._info.match_publishers()
         for topic in self._topics:
             publishers = [one for one in self._publishers(topic) if _message_class(one.topic_type)]
             if publishers and (kind := _message_class(publishers[0].topic_type)):
@@ -77,20 +73,6 @@ class Camera:
     @property
     def _topics(self) -> list[str]:
         return [self._base, *(f"{self._base}/{transport}" for transport in TRANSPORTS)]
-
-    def _match_info(self) -> None:
-        """Some drivers publish it once, latched."""
-        publishers = self._publishers(topic := camera_info_topic(self._base))
-        latched = publishers and all(p.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in publishers)
-        qos = QoSProfile(
-            depth=5,
-            reliability=_POLICIES["reliable" if latched and not _any_best_effort(publishers) else "best_effort"],
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
-        )
-        if self._info is None or self._info.qos_profile != qos:
-            if self._info is not None:
-                self._node.destroy_subscription(self._info)
-            self._info = self._node.create_subscription(CameraInfo, topic, self._on_info, qos)
 
     def problem(self) -> str | None:
         """Why frames do not come, or come with gaps."""
@@ -102,13 +84,13 @@ class Camera:
             "FASTRTPS_DEFAULT_PROFILES_FILE to ragtrack's config/fastdds_shm.xml, or publish reliably."
         )
         publishers = self._publishers(self.topic)
-        best_effort = _any_best_effort(publishers)
+        best_effort = any_best_effort(publishers)
         if self.rate > 0:
-            if self._stream.awaits_key_frame:
+            if self.stream.awaits_key_frame:
                 return f"{self.topic} sends video, but no key frame that can be decoded has come yet"
             if best_effort and (lost := self._lost_share()) > 0.25:
                 return f"{self.topic}: {lost:.0%} of frames are lost in transport. {advice}"
-            return self._info_problem or None
+            return self._info.problem
         if unreadable := self._unreadable():
             return unreadable
         if not publishers:
@@ -144,7 +126,7 @@ class Camera:
         return float(1 - np.percentile(gaps, 10) / gaps.mean()) if len(gaps) > 5 else 0.0
 
     def _subscribe(self, topic: str, kind: type, publishers: list[Any]) -> None:
-        matching = "best_effort" if _any_best_effort(publishers) else "reliable"
+        matching = "best_effort" if any_best_effort(publishers) else "reliable"
         policy = _POLICIES.get(self._reliability) or _POLICIES[matching]
         if self._subscription is not None:
             if self._subscribed == (topic, kind, policy):
@@ -155,13 +137,6 @@ class Camera:
         self._subscribed = self.topic, kind, policy
 
     def _receive(self, message: Any) -> None:
-        for image in self._stream.images(message):
+        for image in self.stream.images(message):
             self._on_image(image)
         self._recent.append((time.monotonic(), nanoseconds(header_of(message).stamp)))
-
-    def _on_info(self, message: CameraInfo) -> None:
-        try:
-            self._stream.calibrate(message)
-            self._info_problem = ""
-        except InputError as error:
-            self._info_problem = f"ignoring {self._info.topic_name}: {error}"

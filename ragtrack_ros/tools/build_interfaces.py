@@ -17,18 +17,18 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from ragtrack_core.io.message_types import FOREIGN_PACKAGES
+from ragtrack_core.io.message_types import FOREIGN_PACKAGES, is_service
 
 _PREFIX = Path(sys.prefix)
 _HERE = Path(__file__).resolve().parent
 _PARTS = ("CMakeLists.txt", "package.xml", "msg", "srv", "launch", "config", "scripts")
 _FOREIGN_CMAKE = """cmake_minimum_required(VERSION 3.16)
 project(NAME)
-foreach(dependency ament_cmake rosidl_default_generators std_msgs geometry_msgs)
+foreach(dependency ament_cmake rosidl_default_generators service_msgs std_msgs geometry_msgs)
   find_package(${dependency} REQUIRED)
 endforeach()
 include(ragtrack_ros/tools/wheel_includes.cmake)
-file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg)
+file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES std_msgs geometry_msgs)
 ament_package()
 """
@@ -64,10 +64,23 @@ def _build(folder: Path) -> None:
             )
 
 
+def _foreign_files(package: str) -> dict[str, str]:
+    kinds = {name: "srv" if is_service(text) else "msg" for name, text in FOREIGN_PACKAGES[package].items()}
+    return {f"{kind}/{name}.{kind}": FOREIGN_PACKAGES[package][name] for name, kind in kinds.items()}
+
+
+def _is_missing(package: str) -> bool:
+    """One that was generated here may lack types that have been added since."""
+    share = _PREFIX / "share" / package
+    return not find_spec(package) or (
+        share.is_dir() and not all((share / f).is_file() for f in _foreign_files(package))
+    )
+
+
 def _build_foreign(package: str, folder: Path) -> None:
-    (folder / "msg").mkdir()
-    for name, definition in FOREIGN_PACKAGES[package].items():
-        (folder / "msg" / f"{name}.msg").write_text(definition + "\n")
+    for name, definition in _foreign_files(package).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(definition + "\n")
     (folder / "CMakeLists.txt").write_text(_FOREIGN_CMAKE.replace("project(NAME)", f"project({package})"))
     (folder / "package.xml").write_text(_FOREIGN_PACKAGE.replace("NAME", package))
     _build(folder)
@@ -94,7 +107,7 @@ def ensure_interfaces() -> None:
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     built = _PREFIX / "share" / "ragtrack_interfaces.sha256"
     with FileLock(built.with_suffix(".lock")):
-        builds = [partial(_build_foreign, package) for package in FOREIGN_PACKAGES if not find_spec(package)]
+        builds = [partial(_build_foreign, package) for package in FOREIGN_PACKAGES if _is_missing(package)]
         if not (built.is_file() and built.read_text() == digest and find_spec("ragtrack")):
             builds.append(partial(_build_ragtrack))
         if not builds:

@@ -2,14 +2,14 @@
 
 import argparse
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ragtrack_core.errors import RagtrackError
@@ -17,17 +17,18 @@ from ragtrack_core.io.bag import Bag, Message
 from ragtrack_core.io.bag_footage import BagFootage, find_cameras
 from ragtrack_core.io.bag_writer import header, image_message
 from ragtrack_core.io.footage import Footage
-from ragtrack_core.io.message_types import IMAGE, TRANSFORMS
-from ragtrack_core.sensors.topics import is_rectified
+from ragtrack_core.io.message_types import COMPRESSED_IMAGE, FIX, IMAGE, TRANSFORMS
+from ragtrack_core.sensors.topics import is_rectified, is_static
 from ragtrack_ros.common import process
 from ragtrack_ros.common.messages import LATCHED
 from ragtrack_ros.tools.recorded import as_raw, live_message
 
 _PAUSE = 0.1
+_IMAGES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage}
 
 
 class Player(Node):
-    """Publishes the cameras on the tracker's default topics, whatever the bag calls them, and TF on its own."""
+    """Publishes the cameras on the tracker's default topics, whatever the bag calls them, and the rest on their own."""
 
     def __init__(self) -> None:
         super().__init__("ragtrack_player")
@@ -42,7 +43,9 @@ class Player(Node):
                 raise RagtrackError(f"waited {timeout:g} s for {what}")
             self.executor.spin_once(timeout_sec=0.02)
 
-    def play_bag(self, footage: BagFootage, rate: float = 1.0) -> Iterator[tuple[Message, float]]:
+    def play_bag(
+        self, footage: BagFootage, rate: float = 1.0, also: Sequence[str] = ()
+    ) -> Iterator[tuple[Message, float]]:
         """Yields each image and when it was sent. Time that the caller takes is a pause, and is not made up."""
         routes, types, rectified = {}, footage.bag.types, set()
         for camera, topic in footage.topics.items():
@@ -53,14 +56,16 @@ class Player(Node):
                 routes[info] = self._outlet(CameraInfo, f"{camera}/camera_info", LATCHED)
                 rectified |= {info} if is_rectified(topic) else set()
         for topic in footage.bag.topics(TRANSFORMS):
-            routes[topic] = self._outlet(TFMessage, topic, LATCHED if topic.endswith("_static") else 100)
+            routes[topic] = self._outlet(TFMessage, topic, LATCHED if is_static(topic) else 100)
+        for topic in (*footage.bag.topics(FIX), *(footage.bag.find(name, *_IMAGES) for name in also)):
+            routes[topic] = self._outlet(_IMAGES.get(types[topic], NavSatFix), topic)
         self._begin([routes[topic] for topic in footage.topics.values()])
         for message in footage.bag.messages(routes):
             publisher = routes[message.topic]
             live = live_message(publisher.msg_type, message.content)
             if message.topic in rectified:
                 live = as_raw(live)
-            elif types[message.topic] == TRANSFORMS and message.topic.endswith("_static"):
+            elif types[message.topic] == TRANSFORMS and is_static(message.topic):
                 # Only a publisher's last message is latched, so it has to hold them all.
                 self._static |= {one.child_frame_id: one for one in live.transforms}
                 live.transforms = list(self._static.values())
@@ -118,13 +123,14 @@ def main() -> None:
     parser.add_argument("bag", type=Path)
     parser.add_argument("--rgb-topic")
     parser.add_argument("--thermal-topic")
+    parser.add_argument("--also", action="append", default=[], help="another image topic, such as of depth")
     args = parser.parse_args(remove_ros_args()[1:])
 
     def loop(player: Player) -> None:
         bag = Bag(args.bag)
         footage = BagFootage(bag, find_cameras(bag, args.rgb_topic, args.thermal_topic))
         while True:
-            for _ in player.play_bag(footage):
+            for _ in player.play_bag(footage, also=args.also):
                 pass
 
     process.run(Player, loop)

@@ -35,7 +35,7 @@ def as_raw(info: CameraInfo) -> CameraInfo:
     """The CameraInfo that is true of a rectified image when it is published as a raw one."""
     if (lens := Lens.from_camera_info(info, rectified=True)) is None:
         return info
-    size = [round(extent) for extent in lens.window[2:]]
+    size = [round(extent) for extent in lens.size]
     k = lens.matrix(tuple(size))
     matrices = {"k": k, "r": np.eye(3), "p": np.column_stack([k, np.zeros(3)])}
     fields = {name: matrix.ravel().tolist() for name, matrix in matrices.items()}

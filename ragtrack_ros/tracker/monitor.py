@@ -10,8 +10,8 @@ import psutil
 from ragtrack_core.live.session import Session
 from ragtrack_core.live.updates import Update
 from ragtrack_core.sensors.alignment import MISALIGNED
+from ragtrack_ros.common.camera import SILENCE, Camera
 from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding
-from ragtrack_ros.tracker.camera import SILENCE, Camera
 
 
 class Monitor:

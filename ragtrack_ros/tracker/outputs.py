@@ -4,14 +4,21 @@ import time
 from typing import Any
 
 from ragtrack.msg import Target, Targets, TrackStatus
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header, String
 from vision_msgs.msg import Detection2D, Detection2DArray
 
 from ragtrack_core.live.updates import Update
 from ragtrack_core.result import Result, State
-from ragtrack_core.sensors.drawing import annotated
-from ragtrack_ros.common.messages import LATCHED, box_message, detection_message, header_message, image_message
+from ragtrack_core.sensors.drawing import annotated, jpeg
+from ragtrack_ros.common.messages import (
+    LATCHED,
+    box_message,
+    byte_array,
+    detection_message,
+    header_message,
+    image_message,
+)
 
 
 def _target_message(result: Result) -> Target:
@@ -34,6 +41,7 @@ class Outputs:
         self._status = node.create_publisher(TrackStatus, "ragtrack/status", 10)
         self._description = node.create_publisher(String, "ragtrack/description", LATCHED)
         self._debug_image = node.create_publisher(Image, "ragtrack/debug_image", 1)
+        self._debug_jpeg = node.create_publisher(CompressedImage, "ragtrack/debug_image/compressed", 1)
         self._text = ""
 
     def publish(self, update: Update) -> None:
@@ -64,11 +72,16 @@ class Outputs:
             self._description.publish(String(data=text))
 
     def wants_debug_image(self) -> bool:
-        return bool(self._debug_image.get_subscription_count())
+        return bool(self._debug_image.get_subscription_count() or self._debug_jpeg.get_subscription_count())
 
     def publish_debug_image(self, update: Update) -> None:
         header = header_message(update.pair.stamp, update.pair.frame_id)
-        self._debug_image.publish(image_message(annotated(update.frame, update.results), header))
+        picture = annotated(update.frame, update.results)
+        if self._debug_image.get_subscription_count():
+            self._debug_image.publish(image_message(picture, header))
+        if self._debug_jpeg.get_subscription_count():
+            data = byte_array(jpeg(picture))
+            self._debug_jpeg.publish(CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=data))
 
     def _publish_targets(self, results: list[Result], header: Header) -> None:
         if self._targets.get_subscription_count():

@@ -12,9 +12,10 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from videos import numbered, packets
+from world import pose, transform
 
 from ragtrack_core.io.bag_writer import header
-from ragtrack_core.io.message_types import FFMPEG_PACKET, TRANSFORMS, box_of
+from ragtrack_core.io.message_types import FFMPEG_PACKET, box_of
 from ragtrack_core.sensors.decode import decode_message
 from ragtrack_ros.common.messages import LATCHED, byte_array, header_message
 from ragtrack_ros.tools.recorded import live_message
@@ -80,15 +81,10 @@ def test_a_camera_that_cannot_be_read_is_named(robot, tiny_weights):
         assert robot.until(lambda: "thermal/image_raw/theora is a std_msgs/msg/String" in robot.diagnosis("thermal"))
 
 
-def transform(child):
-    pose = new("geometry_msgs/msg/Vector3", 1.0, 2.0, 3.0), new("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0)
-    fields = header(at(0), "base"), child, new("geometry_msgs/msg/Transform", *pose)
-    return new(TRANSFORMS, [new("geometry_msgs/msg/TransformStamped", *fields)])
-
-
 def test_the_player_passes_on_tf_whole_camera_info_and_video(robot, tmp_path):
     info, ((_, data),) = camera_info((64, 48), 50, d=(-0.3, 0.1, 0, 0, 0), roi=(2, 4, 32, 24)), packets([numbered(0)])
-    rows = [("/tf_static", transform("a")), ("/tf_static", transform("b")), ("/tf", transform("c"))]
+    links = {"a": "/tf_static", "b": "/tf_static", "c": "/tf"}
+    rows = [(topic, transform("base", child, at(0), pose((1, 2, 3), 0, 0))) for child, topic in links.items()]
     rows += [("/ir/camera_info", info), ("/ir/image_raw", image(at(0), numbered(0)))]
     rows += [("/cam/image_raw/ffmpeg", new(FFMPEG_PACKET, header(at(0), "cam"), 64, 48, "libx264", 0, 1, False, data))]
     bag = record(tmp_path / "bag", [(topic, at(index), message) for index, (topic, message) in enumerate(rows)])

@@ -82,7 +82,13 @@ def test_importing_the_package_builds_nothing():
 
 @pytest.mark.parametrize(
     ("arguments", "executables"),
-    [({}, ["tracker_node", "describer_node"]), ({"describer": "false", "bag": "b"}, ["tracker_node", "player"])],
+    [
+        ({}, ["tracker_node", "describer_node", "locator_node"]),
+        (
+            {"describer": "false", "locator": "false", "gimbal": "mavros", "bag": "b"},
+            ["tracker_node", "gimbal_node", "player"],
+        ),
+    ],
 )
 def test_the_launch_file_starts_what_is_asked(arguments, executables):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 install")

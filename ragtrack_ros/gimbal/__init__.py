@@ -1,0 +1,1 @@
+"""The gimbals that the gimbal node can drive."""
