@@ -1,5 +1,6 @@
 """The tracker's services. Calls reach the session in the order of their arrival, and are answered when it is done."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -19,8 +20,28 @@ from ragtrack_ros.common.messages import box_message
 
 MAX_WAITING = 1000
 """Calls to one service that DDS holds; with rclpy's default of 10, the rest of a burst would vanish."""
+REPLIES_AT_ONCE, REPLY_SECONDS = 4, 0.025
 Pending = tuple[Future[Any], Callable[[Any], dict[str, Any]]]
 """The session's reply, and how it becomes the response's fields."""
+
+
+class _Sender:
+    """Every client of a service is sent all its replies, and by default keeps only the last ten. So after a few, a
+    burst goes out slowly enough for them to read."""
+
+    def __init__(self) -> None:
+        # Sending can also block until a new client has been discovered.
+        self._thread = ThreadPoolExecutor(1, "responses")
+        self._drained_at = 0.0
+
+    def send(self, respond: Callable[[], None]) -> None:
+        self._thread.submit(self._paced, respond)
+
+    def _paced(self, respond: Callable[[], None]) -> None:
+        now = time.monotonic()
+        self._drained_at = max(self._drained_at, now) + REPLY_SECONDS
+        time.sleep(max(0, self._drained_at - now - REPLIES_AT_ONCE * REPLY_SECONDS))
+        respond()
 
 
 class Services:
@@ -30,8 +51,7 @@ class Services:
 
     def __init__(self, node: Any, session: Callable[[], Session]) -> None:
         self._session = session
-        # Sending can block until a new client has been discovered.
-        self._sender = ThreadPoolExecutor(1, "responses")
+        self._senders: dict[Any, _Sender] = {}
         self._handlers: dict[Any, Callable[[Any], Pending]] = {}
         for kind, name, handler in (
             (SetTarget, "set_target", self._set_target),
@@ -41,7 +61,7 @@ class Services:
             qos = QoSProfile(depth=MAX_WAITING)
             service = node.create_service(kind, name, lambda request, _: request, qos_profile=qos)
             service.send_response = partial(self._serve_waiting, service)
-            self._handlers[service] = handler
+            self._handlers[service], self._senders[service] = handler, _Sender()
 
     def _serve_waiting(self, service: Any, request: Any, header: Any) -> None:
         calls = [(service, request, header)]
@@ -64,7 +84,7 @@ class Services:
         except RagtrackError as error:
             reply, fields = Future(), dict
             reply.set_exception(error)
-        reply.add_done_callback(lambda done: self._sender.submit(respond, lambda: fields(done.result())))
+        reply.add_done_callback(lambda done: self._senders[service].send(partial(respond, lambda: fields(done.result()))))
 
     def _set_target(self, request: SetTarget.Request) -> Pending:
         def fields(result: Any) -> dict[str, Any]:

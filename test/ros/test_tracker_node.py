@@ -157,10 +157,10 @@ def test_a_burst_of_calls_is_answered_in_order(robot, tiny_weights, scene_frames
         for last in ([], [(setter, request)]):
             robot.show(*scene_frames[len(last)])
             calls = [(setter, request)] * 30 + [(clearer, Trigger.Request())] + last
-            replies = [client.call_async(call) for client, call in calls]
-            time.sleep(1)  # A busy caller, for whom all the replies pile up.
+            called, replies = time.monotonic(), [client.call_async(call) for client, call in calls]
             robot.until(lambda replies=replies: all(reply.done() for reply in replies))
             assert all(reply.result().success for reply in replies)
+            assert time.monotonic() - called > 0.5, "replies this close overflow a client with the default queue"
             assert robot.show(*scene_frames[5])[0].id == (replies[-1].result().id if last else "")
         assert node.poll() is None
 
