@@ -60,6 +60,9 @@ def main():
             context = ask(fast, templates, *earlier, cameras == 1)[1]
             for grid in (12, 10, 8):
                 answers[f"int8, light {grid}"] = ask(fast, templates, *now, cameras == 1, grid, context)
+            for zoom in (1, 1.3):
+                again = answers["int8, light 10"][0].grown(1 / zoom)
+                answers[f"then again at {zoom}x"] = ask(fast, templates, now[0], again, cameras == 1, 12, context)
             for name, (box, _, seconds) in answers.items():
                 rows[cameras, name].append((max(map(box.iou, truths)), seconds))
     for (cameras, name), row in rows.items():

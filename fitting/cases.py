@@ -18,6 +18,13 @@ ABSENT = Box(0, 0, 0, 0)
 CROWD, CROWD_IN_PACK = "mot16_09", "01947"
 """The packs hold the crowd's footage too, from this image on, after PETS 2009's."""
 SECONDS_AFTER_LEAVING = 4
+KINDS = {
+    "a face": ("otb_FaceOcc1", "otb_Girl"),
+    "a bottle": ("otb_Liquor",),
+    "a panda": ("tld_panda",),
+    "a car": ("tld_car", "uav123_car10", "uavdt_S1606"),
+}
+"""Model-labelled, by video. All other targets of the occlusions and the crowd are people."""
 LEAST_VISIBLE, VISIBLE_AT_START = 0.3, 0.7
 
 
@@ -43,6 +50,12 @@ class Case:
 def video_of(name):
     """Parts of one recording, and recordings of one scene, stay together."""
     return "uav123_group" if name.startswith("uav123_group") else name
+
+
+def text_for(case, kind):
+    """`right`, `wrong` or `missing`."""
+    right = next((text for text, videos in KINDS.items() if case.video in videos), "a person")
+    return {"missing": "", "right": right, "wrong": "a dog" if right == "a car" else "a red car"}[kind]
 
 
 def true_rate(sequence):

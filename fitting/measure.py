@@ -40,6 +40,7 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--policy", default="robust", choices=("robust", "paper"))
     parser.add_argument("--precision", default="int8")
+    parser.add_argument("--text", default="missing", choices=("missing", "right", "wrong"), help="not for sequences")
     parser.add_argument("--each", action="store_true", help="also print every case")
     for name, default in Thresholds._field_defaults.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=float, default=default)
@@ -51,9 +52,11 @@ def main():
             # No part of the sequences is fitted on, so they get the verifier that is shipped.
             path = args.cache / f"without{fold_of(case.video)}.json"
             verifier = None if name.startswith("sequences") else load_verifier(path)
-            jobs.append(partial(runs.run, case, verifier, thresholds, args.policy, precision=args.precision))
+            options = {"text": cases.text_for(case, args.text), "precision": args.precision}
+            jobs.append(partial(runs.run, case, verifier, thresholds, args.policy, **options))
         print(name)
-        runs.report(runs.in_parallel(jobs), args.each)
+        runs.report(outcomes := runs.in_parallel(jobs), args.each)
+        runs.report_calibration(outcomes)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from collections import defaultdict
 from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ import torch
 from delayed import DelayedTracker
 
 from ragtrack_core import Tracker
-from ragtrack_core.evaluation.metrics import identity
+from ragtrack_core.evaluation.metrics import FOUND_FROM, identity
 from ragtrack_core.runtime.loading import load_engine
 from ragtrack_core.tracking.robust import Robust
 
@@ -120,3 +121,14 @@ def report(outcomes, each=False):
             + (f"; silent after {(left == 0).sum()} of {len(left)} exits" if len(left) else ""),
             flush=True,
         )
+
+
+def report_calibration(outcomes):
+    """For each range of the published score: its mean, and the share of those frames that are on the target."""
+    _, overlap, _, _, score = np.vstack([outcome.frames for outcome in outcomes]).T
+    for low, high in pairwise((0, 0.5, 0.8, 0.95, 1)):
+        if (inside := (score > low) & (score <= high)).any():
+            found = (overlap[inside] >= FOUND_FROM).mean()
+            print(
+                f"  score {score[inside].mean():.2f}: {found:.2f} on the target, of {inside.sum()} frames", flush=True
+            )

@@ -84,7 +84,9 @@ class Services:
         except RagtrackError as error:
             reply, fields = Future(), dict
             reply.set_exception(error)
-        reply.add_done_callback(lambda done: self._senders[service].send(partial(respond, lambda: fields(done.result()))))
+        reply.add_done_callback(
+            lambda done: self._senders[service].send(partial(respond, lambda: fields(done.result())))
+        )
 
     def _set_target(self, request: SetTarget.Request) -> Pending:
         def fields(result: Any) -> dict[str, Any]:
