@@ -16,8 +16,10 @@ UNBACKED_SCORE = 0.25
 _LEAST_SIZE = 1
 _LEAST_IN_VIEW = 0.2
 _STEADY_FLOW = 0.6
-_PACE = {State.TRACKING: 1 / 15, State.UNCERTAIN: 1 / 30, State.LOST: 1 / 10}
-"""Seconds of a recording between looks on a CPU, close to what a robot's network manages."""
+_LONGEST_WAIT = {State.TRACKING: 0.085, State.UNCERTAIN: 0.05, State.LOST: 0.115}
+"""Seconds of a recording between looks on a CPU, close to what a robot's network manages, ..."""
+_CERTAIN_SCORE, _LONGEST_CERTAIN_WAIT = 0.97, 0.15
+"""... and longer while there is no doubt."""
 
 
 class Target:
@@ -29,7 +31,7 @@ class Target:
         """It started on an earlier frame, and has not reached the newest yet."""
         self.looked_at: Frame | None = None
         self._verdict = Verdict(State.TRACKING, 1.0, tuple(frame.seeing(box)), box, renewed=True)
-        self._answered_at = frame.time
+        self._answered_at, self._period = frame.time, 0.0
         self._frames_since_verdict, self._verdict_was_late = 0, False
         self._last_tracked = box, frame.size
 
@@ -69,6 +71,7 @@ class Target:
 
     def advance(self, moment: Moment) -> None:
         self._note_if_tracked()
+        self._period = moment.frame.time - self.frame.time
         self.motion.advance(moment)
         self._frames_since_verdict += 1
 
@@ -81,8 +84,9 @@ class Target:
     def is_due(self) -> bool:
         """For a recording, where the network could take every frame but flow makes that needless."""
         unsteady = self._verdict.state is State.TRACKING and self.motion.flow_quality < _STEADY_FLOW
-        # A tenth early, so that jitter in the stamps does not cost a whole frame.
-        return self.policy.every_frame or unsteady or not 0 < self.waited < 0.9 * _PACE[self._verdict.state]
+        is_certain = self._verdict.state is State.TRACKING and self._verdict.score > _CERTAIN_SCORE
+        longest = _LONGEST_CERTAIN_WAIT if is_certain else _LONGEST_WAIT[self._verdict.state]
+        return self.policy.every_frame or unsteady or not 0 < self.waited <= longest - self._period
 
     def look(self) -> Look:
         self.looked_at = self.frame
