@@ -48,12 +48,14 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def fingerprint(files: Iterable[Path]) -> str:
-    """Tells recordings apart by their files' sizes and the first one's start, wherever they are copied to."""
+def fingerprint(files: Iterable[Path], portable: bool = False) -> str:
+    """Tells recordings apart by the first file's start, and every file's size and date. A `portable` one leaves out
+    the dates, and so holds for copies."""
     files = list(files)
     with files[0].open("rb") as first:
         start = first.read(1 << 20)
-    return hashlib.sha256(start + repr([file.stat().st_size for file in files]).encode()).hexdigest()[:16]
+    marks = [(status.st_size, portable or status.st_mtime_ns) for status in map(Path.stat, files)]
+    return hashlib.sha256(start + repr(marks).encode()).hexdigest()[:16]
 
 
 def write_text(path: Path, text: str) -> None:

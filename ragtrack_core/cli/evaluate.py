@@ -15,7 +15,7 @@ from ragtrack_core.evaluation.benchmark import run_benchmark, source_of
 from ragtrack_core.evaluation.csrt import Csrt
 from ragtrack_core.evaluation.replay import Play, replay
 from ragtrack_core.evaluation.result_folder import ResultFolder
-from ragtrack_core.io.datasets import Sequence, find_sequences, guess_benchmark
+from ragtrack_core.io.datasets import Sequence, find_sequences, guess_benchmark, read_sequence
 from ragtrack_core.io.footage import Footage
 
 _OPTIONS_OF = {
@@ -37,7 +37,9 @@ def _layers(text: str) -> tuple[int, ...]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a bag, a video, a dataset's folder or one sequence's")
+    parser.add_argument(
+        "input", type=Path, help="a bag, a video, an image folder, a dataset's folder or one sequence's"
+    )
     parser.add_argument("-o", "--output", type=Path, help="default: results/ and the input's name")
     outputs.add_force(parser)
     parser.add_argument("--name", default="ragtrack", help="the tracker's name in files and reports")
@@ -82,7 +84,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    kind = "bag" if options.is_bag(args.input) else "video" if args.input.is_file() else "dataset"
+    kind = "bag" if options.is_bag(args.input) else "video" if args.input.is_file() or args.ground_truth else "dataset"
     for name in (name for names in _OPTIONS_OF.values() for name in names if name not in _OPTIONS_OF[kind]):
         if getattr(args, name):
             raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind}")
@@ -97,17 +99,19 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _sequences(args: argparse.Namespace, benchmark: str | None) -> list[Sequence]:
-    if args.input.is_dir():
+    if args.input.is_dir() and not args.ground_truth:
         return find_sequences(args.input, benchmark)
     if not args.ground_truth:
         raise InputError(f"{args.input} is taken as a video, which needs a box file as --ground-truth")
-    footage, choice = Footage(args.input, args.thermal), options.label_choice(args)
-    return [Sequence(args.input.stem, args.input, (Path(args.ground_truth),), footage, args.text, choice)]
+    laid_out = read_sequence(args.input) if args.input.is_dir() else None
+    footage, choice = (laid_out and laid_out.footage) or Footage(args.input, args.thermal), options.label_choice(args)
+    return [Sequence(args.input.resolve().stem, args.input, (Path(args.ground_truth),), footage, args.text, choice)]
 
 
 def _evaluate_sequences(args: argparse.Namespace, resources: ExitStack) -> None:
     benchmark = args.benchmark or guess_benchmark(args.input)
-    output, everything = args.output or Path("results", args.input.resolve().stem), _sequences(args, benchmark)
+    name, everything = args.input.resolve().stem, _sequences(args, benchmark)
+    output = args.output or (outputs.new_folder(name, "") if args.ground_truth else Path("results", name))
     names = {sequence.name for sequence in everything}
     if unknown := set(args.sequences or ()) - names:
         raise InputError(f"{args.input} has no sequence {min(unknown)}")

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -48,6 +49,7 @@ def evaluate_bag(args: argparse.Namespace, resources: ExitStack) -> None:
     )
     baseline = ResultFolder(output / "csrt", "csrt", {})
     source = {"input": fingerprint(footage.files), "first_box": [start, *box], **options.pairing_settings(args)}
+    source |= {"set of running nodes": time.time()} if args.attach else {}  # Their settings are unknown.
     ours.claim({name: source}, (), inputs, args.force)
     if args.baseline:
         baseline.claim({name: source}, (), inputs, args.force)

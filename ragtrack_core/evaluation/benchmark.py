@@ -22,8 +22,13 @@ def source_of(sequence: Sequence) -> dict[str, Any]:
     """What tells this sequence from another of its name."""
     if sequence.footage is None:
         raise InputError(f"{sequence.folder} has ground truth but no images")
+    if (frames := len(sequence.footage)) < sequence.truths.shape[1]:
+        raise InputError(f"{sequence.name}: {frames} frames for {sequence.truths.shape[1]} boxes")
     (start,) = sequence_starts(sequence, multi_start=False)
-    return {"input": fingerprint(sequence.footage.files), "first_box": [start, *sequence.truths[0, start].tolist()]}
+    return {
+        "input": fingerprint(sequence.footage.files, portable=True),
+        "first_box": [start, *sequence.truths[0, start].tolist()],
+    }
 
 
 def _job(sequence: Sequence, start: int, text_missing: float, camera: str | None) -> Job:

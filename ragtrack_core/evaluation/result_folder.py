@@ -32,24 +32,23 @@ class ResultFolder:
 
         `sources` tells each sequence that is to be run from any other of its name. The dataset also has `others`.
         """
-        self._sources, earlier = sources, self._earlier()
-        for path, run in () if force else earlier.items():
-            known = run.sequence in sources or run.sequence in others
-            if changed := run.differences(self._settings_of(run.sequence)) if known else ["input"]:
+        self._sources, earlier, outdated = sources, self._earlier(), []
+        for path, run in earlier.items():
+            name, tracker = path.parent.name, Path(str(run.settings.get("name", self.tracker))).name
+            changed = run.differences(self._settings_of(name)) if name in sources or name in others else ["input"]
+            if changed and not force:
                 advice = "choose another --output folder, or pass --force to replace its results"
                 raise InputError(f"{path} was made with another {' and '.join(changed)}; {advice}")
-        reports, resumed = [self.path / name for name in REPORTS], {run.sequence for run in earlier.values()}
-        named = {(run.sequence, run.settings.get("name", self.tracker)) for run in earlier.values()}
-        ours = [*earlier, *(file for names in named for file in self._toolkit_files(*names))]
-        new = [file for name in sources.keys() - resumed for file in self._toolkit_files(name, self.tracker)]
-        ours, new = (ours + reports, new) if earlier else (ours, new + reports)
-        check_outputs(ours, inputs, replace=True)
+            outdated += [path, *self._toolkit_files(name, tracker)] if changed or name in sources else []
+        fresh = sources.keys() - {path.parent.name for path in earlier}
+        new = [file for name in fresh for file in self._toolkit_files(name, self.tracker)]
+        (outdated if earlier else new).extend(self.path / name for name in REPORTS)
+        check_outputs(outdated, inputs, replace=True)
         check_outputs(new, inputs, force)
-        self._outdated = ours + new if force else []
-        if force and (baseline := self.path / "csrt" / "runs").is_dir():
-            stale = ResultFolder(baseline.parent, "csrt", {})
-            stale.claim({}, (), inputs, force)
-            self._outdated += stale._outdated
+        self._outdated = outdated + new if force else []
+        if force and (self.path / "csrt" / "runs").is_dir():
+            (baseline := ResultFolder(self.path / "csrt", "csrt", {})).claim(sources, others, inputs, force)
+            self._outdated += baseline._outdated
 
     def finished(self, sequence: str, start: int) -> Run | None:
         path = run_path(self.path, sequence, start)

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from ragtrack_core.errors import InputError
 
 MAX_BYTES = 64 << 20
 _SEPARATORS = ",;\t| "
-_LINES_TO_JUDGE = 50
+_LINES_TO_JUDGE = 30
 _MOST_COLUMNS = 1000
+_EMPTY = frozenset(("", "-"))
 _MISSING = re.compile(r"(?i:#?n/?a|null|none|<na>)|#[A-Z/0]+[!?]|-?$")
 _UNIT = re.compile(r"(?i)[(\[]?(px|pixels?)[)\]]?")
 _SCALED = re.compile(r"percent|norm|rel|frac|\b[cm]?m\b|deg")
@@ -30,7 +32,7 @@ class Row(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return all(cell in ("", "-") for cell in self.cells)
+        return _EMPTY.issuperset(self.cells)
 
 
 def read_text(path: Path) -> str:
@@ -111,7 +113,7 @@ def _split(lines: list[str], separator: str) -> Iterator[Row]:
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     for cells in reader:
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         yield Row(start, cells if cells != [""] else [])
         start = reader.line_num + 1
 
@@ -124,7 +126,10 @@ def _separator(lines: list[str], knows: Callable[[str], bool]) -> str:
     """The one that yields the most numbers and known names."""
     sample = list(islice(filter(str.strip, lines), _LINES_TO_JUDGE))
 
+    @cache
     def merit(separator: str) -> int:
+        if not any(separator in line for line in sample):
+            return 0
         cells = [cell for row in _split(sample, separator) for cell in row.cells[:_MOST_COLUMNS]]
         return _numeric(cells) + sum(knows(column_name(cell)) for cell in cells)
 
@@ -178,8 +183,8 @@ def _read_rows(path: Path, knows: Callable[[str], bool]) -> tuple[str, list[Row]
     try:
         rows = list(_split(lines, separator := _separator(lines, knows)))
         for index, row in enumerate(rows):
-            later = [line for cell in row.cells if "\n" in cell for line in cell.splitlines()[1:]]
-            if any(_numeric(one.cells) >= 4 for one in _split(later, separator)):
+            later = lines[row.line : rows[index + 1].line - 1 if index + 1 < len(rows) else None]
+            if later and any(_numeric(one.cells) >= 4 for one in _split(later, separator)):
                 raise InputError(f"{path}, line {row.line}: a quotation mark is not closed")
             if len(row.cells) == 1 and row.cells[0][0].isdigit():  # Some benchmarks mix separators.
                 rows[index] = Row(row.line, next(_split(row.cells, _separator(row.cells, knows))).cells)
@@ -197,10 +202,10 @@ def read_table(path: Path, knows: Callable[[str], bool]) -> Table:
     begins_with_text = header and not knows(column_name(header.cells[0]))
 
     def is_aside(row: Row) -> bool:
+        if not row.cells or row.cells[0][:1].isdigit():
+            return False
         if _is_comment(row):
             return not (header and begins_with_text and len(row.cells) >= len(header.cells))
-        if not row.cells or not row.cells[0][:1].isalpha():
-            return False
         is_units = any(map(_UNIT.fullmatch, row.cells)) and not _numeric([c for c in row.cells if c != "-"])
         return is_units or (header is not None and row.cells == header.cells)
 

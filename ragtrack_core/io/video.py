@@ -35,7 +35,10 @@ class Video:
         """Of each frame, in seconds from the first. This reads the file, but decodes nothing."""
         with self._opened() as stream:
             packets = stream.container.demux(stream)
-            stamps = [packet.pts for packet in packets if packet.size and not packet.is_discard]
+            rows = [(packet.pts, packet.is_keyframe, packet.is_discard) for packet in packets if packet.size]
+            # A recording that joined a stream begins with frames that cannot be decoded.
+            rows = rows[next((index for index, row in enumerate(rows) if row[1]), 0) :]
+            stamps = [pts for pts, _, hidden in rows if not hidden and (None in (pts, rows[0][0]) or pts >= rows[0][0])]
             if not stamps:
                 raise InputError(f"{self.path} holds no frames")
             if None in stamps or len(set(stamps)) < len(stamps):  # A bare stream has only a rate.

@@ -95,6 +95,9 @@ class Frame:
     """False when an image repeats the last one. It may be freezing, and must not become a reference."""
     changed_at: float = 0.0
     """When a usable camera last showed a new image."""
+    lens: Lens | None = None
+    orientation: np.ndarray | None = None
+    """With the lens, of the camera that box coordinates belong to, even while its image is dark."""
 
     def seeing(self, box: Box) -> list[str]:
         """The cameras that have this box in view, or else all."""

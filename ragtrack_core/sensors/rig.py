@@ -82,7 +82,9 @@ class Rig:
         fresh = bool(live) and all(self._health[camera].changed for camera in live)
         if any(self._health[camera].changed for camera in live):
             self._changed_at = self._time
-        return Frame(live or frozen, size, self._time, fresh, self._changed_at)
+        own = views.get("rgb" if self._rgb_size or self.registration else "thermal")
+        geometry = (own.lens, own.orientation) if own else ()
+        return Frame(live or frozen, size, self._time, fresh, self._changed_at, *geometry)
 
     def aside(self, rgb: Image, thermal: Image) -> Frame:
         """A frame for the present moment that leaves this rig as it is."""

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame, Size, View, grey, size_of
+from ragtrack_core.sensors.frame import Frame, Size, grey
 from ragtrack_core.tracking.flow import Moment, Shift, followed, lattice
 
 _SCENE_SIDE = 160
@@ -20,16 +20,21 @@ _AGREEMENT = 0.5
 Mapping = Callable[[np.ndarray], np.ndarray]
 
 
-def _turning(before: View, after: View, size: Size) -> Mapping | None:
+def _turning(before: Frame, after: Frame) -> Mapping | None:
     """Where the camera's rotation takes complex points of the frame; NaN for those that it cannot place."""
-    old, new = before.lens, after.lens
-    if old is None or new is None or before.orientation is None or after.orientation is None:
+    lens, size = after.lens, after.size
+    if (
+        lens is None
+        or before.orientation is None
+        or after.orientation is None
+        or (before.lens, before.size) != (lens, size)
+    ):
         return None
-    rotation = new.turn @ after.orientation.T @ before.orientation @ old.turn.T
+    rotation = lens.turn @ after.orientation.T @ before.orientation @ lens.turn.T
 
     def mapping(points: np.ndarray) -> np.ndarray:
-        rays = old.rays(np.column_stack([points.real, points.imag]), size)
-        return new.pixels(rays @ rotation.T, size) @ [1, 1j]
+        rays = lens.rays(np.column_stack([points.real, points.imag]), size)
+        return lens.pixels(rays @ rotation.T, size) @ [1, 1j]
 
     return mapping
 
@@ -48,12 +53,13 @@ def _fitted(mapping: Mapping, size: Size) -> Shift | None:
 class CameraMotion:
     def __init__(self) -> None:
         self._previous: dict[tuple[str, Size], np.ndarray] = {}
-        self._view: View | None = None
+        self._before: Frame | None = None
         self._last, self._followed_tf = Shift(), False
 
     def moment(self, frame: Frame) -> Moment:
         """The frame with the scene's shift. Where blur or an even picture hides that, the last one dies away."""
-        middle, measured, mapping = complex(*frame.size) / 2, self._measured(frame), self._rotation(frame)
+        middle, measured = complex(*frame.size) / 2, self._measured(frame)
+        mapping, self._before = _turning(self._before, frame) if self._before else None, frame
         if mapping is None or (known := _fitted(mapping, frame.size)) is None:
             still = (
                 Shift() if mapping and self._followed_tf else Shift(1, _SHIFT_KEPT * (self._last.of(middle) - middle))
@@ -68,13 +74,6 @@ class CameraMotion:
         self._last = measured if measured and abs(measured.of(middle) - known.of(middle)) < allowed else known
         self._followed_tf = True
         return Moment(frame, self._last, bend)
-
-    def _rotation(self, frame: Frame) -> Mapping | None:
-        """Of the camera whose pixels the frame has."""
-        own = (view for view in frame.views.values() if view.from_frame is None and size_of(view.pixels) == frame.size)
-        before, self._view = self._view, next(own, None)
-        is_same = before and self._view and before.lens == self._view.lens and size_of(before.pixels) == frame.size
-        return _turning(before, self._view, frame.size) if is_same and before and self._view else None
 
     def _measured(self, frame: Frame) -> Shift | None:
         width, _ = size = frame.reduced_size(_SCENE_SIDE)

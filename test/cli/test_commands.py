@@ -138,3 +138,14 @@ def test_bench_prints_a_row_for_each_size(ragtrack, tiny_weights):
     assert [row["size"] for row in rows] == ["160x120", "640x512"] and {"median_ms", "p99_ms", "memory_mb"} <= rows[
         0
     ].keys()
+
+
+def test_eval_takes_an_image_folder_with_labels_by_file_name(ragtrack, dataset, tmp_path, scene_frames):
+    rows = [
+        "{}.jpg,{},{},{},{},{}".format(i, kind, *scene_frames[10 + i][2]) for i in (1, 4) for kind in ("ball", "too")
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(["filename,class,x,y,w,h", *rows]))
+    figures = ragtrack(
+        "eval", dataset / "plain" / "visible", "--ground-truth", "labels.csv", "--track", "ball", "--json"
+    )
+    assert (figures["frames"], figures["pr"]) == (2, 100)

@@ -145,3 +145,15 @@ def test_a_full_disk_keeps_the_boxes_and_a_video_that_plays(ragtrack, frames, ti
 def test_an_empty_cell_in_a_point_file_is_named(ragtrack):
     Path("points.csv").write_text("rgb_x,rgb_y,thermal_x,thermal_y\n0,0,5,5\n9,0,,5\n9,9,23,23\n0,9,5,23\n4,4,13,13")
     refused(ragtrack, "points.csv, line 3: a cell is empty", "calibrate", "--points", "points.csv")
+
+
+def test_repeating_one_sequence_by_force_keeps_the_others(ragtrack, frames):
+    dataset = frames.parents[1]
+    shutil.copytree(frames.parent, dataset / "again")
+    ragtrack("eval", dataset, "-o", "out")
+    written = {path: path.stat().st_mtime_ns for path in Path("out").glob("runs/*/0.json")}
+    ragtrack("eval", dataset, "-o", "out", "--sequences", "again", "--force")
+    assert {path.parent.name: path.stat().st_mtime_ns == at for path, at in written.items()} == {
+        "again": False,
+        "walk": True,
+    }

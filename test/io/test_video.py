@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from videos import number_of, numbered, write_video
+from videos import number_of, numbered, packets, write_video
 
 from ragtrack_core import InputError
 from ragtrack_core.io.footage import Footage, read_image
@@ -48,6 +48,13 @@ def test_a_photo_is_read_as_viewers_show_it(tmp_path, suffix, orientation):
     Image.fromarray(numbered(3)).save(path := tmp_path / f"photo.{suffix}", exif=exif, quality=95)
     shown = np.array(ImageOps.exif_transpose(Image.open(path)))
     assert np.abs(read_image(path).pixels[..., ::-1].astype(int) - shown).mean() < 2
+
+
+def test_a_recording_that_joins_a_stream_counts_from_its_first_key_frame(tmp_path):
+    sent = packets(list(map(numbered, range(12))))
+    (path := tmp_path / "joined.h264").write_bytes(b"".join(data for _, data in sent[2:]))
+    footage = Footage(path, None)
+    assert len(footage) == 8 and [number_of(sample.rgb) for sample in footage.samples()] == list(range(4, 12))
 
 
 def test_raw_thermal_video_keeps_every_bit(tmp_path):

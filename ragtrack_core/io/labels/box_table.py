@@ -9,7 +9,7 @@ import numpy as np
 from ragtrack_core.errors import InputError
 from ragtrack_core.io.labels import columns
 from ragtrack_core.io.labels.tracks import ABSENT, MAX_FRAMES, UNLABELLED, Frames, Label, Labels
-from ragtrack_core.io.tables import Table, number, read_table
+from ragtrack_core.io.tables import Table, number, read_table, read_text
 
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": None}
 _TIME = re.compile(r"time|stamp|sec|^(t|ts|ms|ns)$")
@@ -17,6 +17,8 @@ _MEASURES = re.compile(r"area|score|conf|width|height|size")
 
 
 def read_box_table(path: Path, corners: bool, footage: Frames) -> Labels | np.ndarray:
+    if (plain := _four_plain_columns(path)) is not None:
+        return columns.as_boxes("corners" if corners else "size", plain)
     table = read_table(path, columns.is_known)
     if not table.header:
         return _bare(table, corners, footage)
@@ -34,6 +36,18 @@ def read_box_table(path: Path, corners: bool, footage: Frames) -> Labels | np.nd
     first = 0 if "xtl" in table.names else 1 if "bbleft" in table.names and 0 not in frames else None
     labels = list(map(Label, frames, boxes.tolist(), tracks, kinds))
     return Labels(labels, first if isinstance(frames[0], int) else None)
+
+
+def _four_plain_columns(path: Path) -> np.ndarray | None:
+    """Benchmarks have hundreds of such files, which numpy reads ten times as fast."""
+    lines = read_text(path).rstrip().splitlines()
+    try:
+        values = np.loadtxt(
+            lines or ["-"], delimiter="," if lines and "," in lines[0] else None, comments=None, ndmin=2
+        )
+    except ValueError:
+        return None
+    return values if values.shape == (len(lines), 4) else None
 
 
 def _bare(table: Table, corners: bool, footage: Frames) -> Labels | np.ndarray:
