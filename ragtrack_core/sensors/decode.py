@@ -7,7 +7,7 @@ from typing import Any
 import av
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.sensors.frame import View
@@ -118,10 +118,12 @@ def decode_file(data: Any, upright: bool = False) -> View:
     """The bytes of a JPEG, PNG, BMP, TIFF or WebP image. `upright` turns it as its EXIF tag says."""
     try:
         # Only the header is read here, so that a small file cannot unpack to a huge image.
-        size = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")).size
+        image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError("the data is not a JPEG, PNG, BMP, TIFF or WebP image within the size limit") from error
-    check_size(*size)
+    check_size(*image.size)
+    if upright and image.format == "WEBP" and "exif" in image.info:  # OpenCV 4 turns every other format.
+        return View(np.array(ImageOps.exif_transpose(image).convert("RGB")))
     flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:

@@ -47,7 +47,8 @@ def test_a_photo_is_read_as_viewers_show_it(tmp_path, suffix, orientation):
     exif[0x0112] = orientation
     Image.fromarray(numbered(3)).save(path := tmp_path / f"photo.{suffix}", exif=exif, quality=95)
     shown = np.array(ImageOps.exif_transpose(Image.open(path)))
-    assert np.abs(read_image(path).pixels[..., ::-1].astype(int) - shown).mean() < 2
+    view = read_image(path)
+    assert np.abs(view.develop(view.pixels).astype(int) - shown).mean() < 2
 
 
 def test_a_recording_that_joins_a_stream_counts_from_its_first_key_frame(tmp_path):
