@@ -15,8 +15,6 @@ _SHIFT_KEPT = 0.8
 _ON_SCENE = lattice(7, 5, 0.85) + np.float32(0.5)
 _LEAST_TURN = 0.005
 """In image widths. TF says nothing below this, since it may not know of every joint."""
-_AGREEMENT = 0.5
-"""The share of a turn from TF by which the flow may differ from it, and still refine it."""
 Mapping = Callable[[np.ndarray], np.ndarray]
 
 
@@ -70,8 +68,9 @@ class CameraMotion:
         def bend(point: complex) -> complex:
             return complex(np.nan_to_num(mapping(np.array([point]))[0] - known.of(point)))
 
-        allowed = _AGREEMENT * max(abs(known.of(point) - point) for point in (0, middle))
-        self._last = measured if measured and abs(measured.of(middle) - known.of(middle)) < allowed else known
+        # Flow also sees the camera travel. But where it shows less than half of the turn, it has lost its grip.
+        turned, flowed = known.of(middle) - middle, measured.of(middle) - middle if measured else 0
+        self._last = measured if measured and abs(flowed - turned) <= abs(flowed) else known
         self._followed_tf = True
         return Moment(frame, self._last, bend)
 

@@ -13,12 +13,14 @@ _COASTING_SECONDS = 0.5
 _SAME_PLACE = 0.5
 """Below this IoU between an answer and its prediction, the flow since then was of something else."""
 _MOST_FRAMES_REDONE = 20
+_COARSE_REACH = 0.25
+"""In sides: how far a coarse match may overrule a turn from TF."""
 _SIZE_LIMITS = 2.0, 2.0
 """The least size in pixels, and the largest in images."""
 
 
 class Prediction(NamedTuple):
-    """What motion alone says about a frame. All but the first three are since the previous prediction."""
+    """What motion alone says about a frame. `camera` to `resized` are since the previous prediction."""
 
     frame: Frame
     box: Box
@@ -28,6 +30,8 @@ class Prediction(NamedTuple):
     flow_quality: float
     frames: int
     resized: bool
+    sweep: complex = 0
+    """The target's velocity in the image, in sides a second, while TF says that the camera turns."""
 
 
 class Motion:
@@ -38,12 +42,12 @@ class Motion:
         self.flow_quality = 1.0
         """The lowest since the last prediction."""
         self.blind_seconds = 0.0
-        """For how long flow has failed since the last answer."""
+        """For how long flow has failed since the last answer, with no turn from TF in its place."""
         self._own_velocity = self._camera_velocity = 0j
         self._patch: Patch | None = Patch(frame, box)
         self._camera, self._frames = Shift(), 0
         self._predicted = frame, self.estimate
-        self._awaiting = False
+        self._awaiting = self._is_turning = False
         self._steps: list[Odometry] = []
         self._moments: list[Moment] = []
 
@@ -58,6 +62,7 @@ class Motion:
             x, y = (new / old for new, old in zip(frame.size, self.frame.size, strict=True))
             self.estimate, self._patch = Estimate.at(self.estimate.box.scaled(x, y)), None
             self._own_velocity = 0j
+        self._is_turning = moment.bend is not None
         moment = Moment(frame, moment.shift_at(self.estimate.centre))
         self._camera, self._frames = self._camera.then(moment.camera), self._frames + 1
         self._move(moment)
@@ -66,7 +71,8 @@ class Motion:
         """For the newest frame, which the next `correct` then refers to."""
         spread = math.sqrt(self.estimate.centre_variance)
         since = self._camera, self.flow_quality, self._frames, self.frame.size != self._predicted[0].size
-        prediction, self._frames = Prediction(self.frame, self.estimate.box, spread, *since), 0
+        sweep = self._is_turning * self.velocity / self.estimate.box.side
+        prediction, self._frames = Prediction(self.frame, self.estimate.box, spread, *since, sweep), 0
         self._predicted, self._camera, self.flow_quality = (self.frame, self.estimate), Shift(), 1.0
         self._awaiting, self._steps, self._moments = True, [], []
         return prediction
@@ -91,6 +97,10 @@ class Motion:
             self._settle()
         self._moments = []
 
+    def carry_on(self) -> None:
+        """The network could not tell."""
+        self._awaiting, self._moments = False, []
+
     def coast(self) -> None:
         """The network saw nothing in the predicted frame."""
         self.following, self._awaiting, self._moments = False, False, []
@@ -102,13 +112,15 @@ class Motion:
         kept = math.exp(-seconds / _COASTING_SECONDS)
         guess = carried + self._own_velocity * _COASTING_SECONDS * (1 - kept)
         flow = self._patch.flow(frame, guess) if self._patch and self.following else None
+        if flow and self._is_turning and not flow.quality:
+            flow = flow if abs(flow.step - guess) < _COARSE_REACH * self.estimate.box.side else None
         if flow:
             odometry, share = Odometry(seconds, *flow), 1 - math.exp(-seconds / _VELOCITY_SECONDS)
             self._own_velocity += share * ((flow.step - carried) / seconds - self._own_velocity)
         else:
             odometry = Odometry(seconds, guess, abs(camera.turn), 0.0)
             self._own_velocity *= kept
-        self.blind_seconds += seconds * (not odometry.quality)
+        self.blind_seconds += seconds * (not (odometry.quality or self._is_turning))
         self.frame, self.estimate, self._camera_velocity = frame, self.estimate.moved(odometry), carried / seconds
         self.flow_quality = min(self.flow_quality, odometry.quality)
         if self._awaiting:

@@ -20,6 +20,8 @@ class Verdict(NamedTuple):
     """The network's score for that box, by which the filter weighs it. Without one, the box is taken as it is."""
     renewed: bool = False
     edge: str = ""
+    conclusive: bool = True
+    """If not, the earlier verdict stands, and goes on ageing."""
 
 
 Looking = Generator[Query, Answer, Verdict]

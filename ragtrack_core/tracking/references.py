@@ -1,8 +1,11 @@
 """What the network knows about one target: two templates, a text and its memory."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import cv2
+import numpy as np
 from torch import Tensor
 
 from ragtrack_core.result import Box
@@ -22,6 +25,18 @@ class Template:
     def cut(cls, frame: Frame, box: Box, cameras: Collection[str], size: int) -> "Template":
         region = square(box.centre, TEMPLATE_FACTOR * box.side)
         return cls(cut(frame, cameras, region, size), (box.w / region.w, box.h / region.h))
+
+    def smeared(self, step: complex) -> "Template":
+        """As if the target had moved by this many of its sides during the exposure."""
+        side = len(next(iter(self.crops.values())))
+        reach = step * side / TEMPLATE_FACTOR / 2
+        reach *= min(1, side / 2 / abs(reach))
+        half = math.ceil(abs(reach))
+        kernel, (x, y) = np.zeros((2 * half + 1,) * 2, np.float32), (round(reach.real), round(reach.imag))
+        cv2.line(kernel, (half - x, half - y), (half + x, half + y), 1)
+        return Template(
+            {name: cv2.filter2D(crop, -1, kernel / kernel.sum()) for name, crop in self.crops.items()}, self.size
+        )
 
     def embedded(self, engine: Engine, cameras: Collection[str]) -> Tensor:
         key = engine, frozenset(cameras)

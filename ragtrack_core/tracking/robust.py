@@ -17,6 +17,7 @@ from ragtrack_core.tracking.neighbours import Tracklet, apart
 from ragtrack_core.tracking.policy import Looking, Policy, Verdict
 from ragtrack_core.tracking.references import Template
 from ragtrack_core.tracking.search import Search, inside
+from ragtrack_core.tracking.slew import Slew, blurs
 from ragtrack_core.tracking.verifier import Verifier, load_verifier
 
 
@@ -51,6 +52,8 @@ _LONGEST_LIGHT_STEP = 0.1
 _PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
+_ON_PATH = 0.1
+"""The IoU with the predicted box from which a candidate continues the track."""
 _LOOK_ALIKE_SCORE, _LEAST_SCORE_AFTER_A_MISS = 0.08, 0.18
 """Weaker peaks are noise. In a scene unlike any that it knows, the verifier could take one for the target."""
 Asking = Generator[Query, Answer, list[Sighting]]
@@ -77,6 +80,7 @@ class Robust(Policy):
         self._size = frame.size
         self._missed = self._in_vain = self._unrefreshed = self._unprobed = 0.0
         self._probes = self._turn = 0
+        self._slew: Slew | None = None
         self._search: Search | None = None
         self._survey: Search | None = None
         self._suspect: Tracklet | None = None
@@ -94,13 +98,19 @@ class Robust(Policy):
             if frame is start:
                 return Verdict(State.TRACKING, 1.0, cameras, prediction.box, renewed=True)
         seconds = self._advance(prediction)
+        if blurs(prediction.sweep) and not self._missed:
+            self._slew = self._slew or Slew()
+            if self._slew.unconfirmed < limits.lost_seconds:
+                return (yield from self._hold(prediction, seconds, self._slew))
+        if self._slew:
+            self.references.renew(self._templates[-1])
+            self._slew, self._unrefreshed = None, limits.refresh_seconds
         sightings = yield from (
             self._recover(prediction, seconds) if self._missed else self._track(prediction, seconds, limits.keep)
         )
         best = max(sightings, key=lambda sighting: sighting.probability)
         if not self._is_target(best, prediction):
-            for other in (one for one in sightings if one.probability < limits.guess and one.score > _LOOK_ALIKE_SCORE):
-                self._known.neighbours.see(frame, other.box, other.score, other.signature, None)
+            self._follow_others(frame, sightings, below=limits.guess)
             return self._miss(prediction, best, seconds)
         verdict = self._accept(frame, best, seconds)
         self._unprobed += min(seconds, _LONGEST_LIGHT_STEP)
@@ -152,6 +162,11 @@ class Robust(Policy):
             if other.score > _LOOK_ALIKE_SCORE and apart(other.box, target):
                 self._known.note_other(frame, other, target)
 
+    def _follow_others(self, frame: Frame, sightings: list[Sighting], below: float) -> None:
+        """While the target is missing, improbable candidates keep up the tracks of known neighbours."""
+        for other in (one for one in sightings if one.probability < below and one.score > _LOOK_ALIKE_SCORE):
+            self._known.neighbours.see(frame, other.box, other.score, other.signature, None)
+
     def _track(self, prediction: Prediction, seconds: float, enough: float) -> Asking:
         """A light pass, unless a full one is due or no candidate is likely `enough`."""
         expected = inside(prediction.box, self._size)
@@ -164,6 +179,21 @@ class Robust(Policy):
             self.references.renew(self._renewal)
         self._unrefreshed, self._renewal = 0.0, None
         return (yield from self._ask(prediction, expected))
+
+    def _hold(self, prediction: Prediction, seconds: float, slew: Slew) -> Looking:
+        """A blurred view can confirm the target's place. It says nothing of its size or absence, and is not learned."""
+        expected = inside(prediction.box, self._size)
+        is_full = slew.needs_full_pass(self.references, self._templates[-1], prediction.sweep)
+        sightings = yield from self._ask(prediction, expected, None if is_full else window(expected, prediction.spread))
+        best = max(sightings, key=lambda sighting: sighting.probability)
+        enough = self._limits.resume if slew.unconfirmed > self._limits.confirm_seconds else self._limits.keep
+        if best.probability < enough or best.box.iou(prediction.box) < _ON_PATH:
+            self._follow_others(prediction.frame, sightings, below=self._limits.keep)
+            slew.unconfirmed += seconds
+            return Verdict(State.UNCERTAIN, 0.0, (), conclusive=slew.unconfirmed > self._limits.confirm_seconds)
+        slew.unconfirmed, box = 0.0, Box.around(*best.box.centre, *prediction.box[2:])
+        self._known.track.see(box, best.signature)
+        return Verdict(State.TRACKING, best.probability, tuple(best.signature), box, best.score)
 
     def _recover(self, prediction: Prediction, seconds: float) -> Asking:
         known, lost = self._known, self._is_lost
@@ -197,10 +227,10 @@ class Robust(Policy):
         return sightings
 
     def _evidence(self, sighting: Sighting, prediction: Prediction) -> dict[str, float]:
-        return self._known.evidence(sighting, prediction, self._missed)
+        return self._known.evidence(sighting, prediction, self._slew.unconfirmed if self._slew else self._missed)
 
     def _is_target(self, best: Sighting, prediction: Prediction) -> bool:
-        limits, on_path = self._limits, best.box.iou(prediction.box) > 0.1
+        limits, on_path = self._limits, best.box.iou(prediction.box) > _ON_PATH
         if not self._missed:
             return best.probability > (limits.keep if on_path else limits.resume)
         if on_path and not self._is_lost:

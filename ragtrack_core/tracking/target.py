@@ -94,6 +94,9 @@ class Target:
 
     def accept(self, look: Look, verdict: Verdict, late: bool = False) -> None:
         """A `late` verdict came after its frame was reported, so the next frame is the first to show it."""
+        if not verdict.conclusive:
+            self.motion.carry_on()
+            return
         self._frames_since_verdict, self._verdict_was_late = 0, late
         self._verdict, self._answered_at = verdict, look.prediction.frame.time
         if verdict.box:
