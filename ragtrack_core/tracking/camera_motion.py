@@ -13,8 +13,8 @@ _SCENE_SIDE = 160
 _LEAST_POINTS = 10
 _SHIFT_KEPT = 0.8
 _ON_SCENE = lattice(7, 5, 0.85) + np.float32(0.5)
-_LEAST_TURN = 0.005
-"""In image widths. TF says nothing below this, since it may not know of every joint."""
+_LEAST_TURN, _FAST_TURN = 0.005, 0.03
+"""In image widths a frame. Below the first TF says nothing, since it may not know of every joint."""
 Mapping = Callable[[np.ndarray], np.ndarray]
 
 
@@ -68,9 +68,10 @@ class CameraMotion:
         def bend(point: complex) -> complex:
             return complex(np.nan_to_num(mapping(np.array([point]))[0] - known.of(point)))
 
-        # Flow also sees the camera travel. But where it shows less than half of the turn, it has lost its grip.
+        # Flow also sees the camera travel, which cancels the turn in an orbit. Only a fast turn makes it lose its grip.
         turned, flowed = known.of(middle) - middle, measured.of(middle) - middle if measured else 0
-        self._last = measured if measured and abs(flowed - turned) <= abs(flowed) else known
+        has_slipped = abs(turned) > _FAST_TURN * frame.size[0] and abs(flowed - turned) > abs(flowed)
+        self._last = measured if measured and not has_slipped else known
         self._followed_tf = True
         return Moment(frame, self._last, bend)
 

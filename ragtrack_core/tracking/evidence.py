@@ -67,6 +67,9 @@ class Knowledge:
         self.usual_box, self.neighbours, self.scenery = self.usual_box.scaled(x, y), Neighbours(), Scenery()
         self.exit, self._last_seen = Exit(self.track.box), Tracklet(self.track.box, {})
 
+    def sides_off_course(self, box: Box) -> float:
+        return min(math.dist(box.centre, one.box.centre) / one.box.side for one in (self.track, self.image_track))
+
     def rules_out(self, box: Box, size: Size) -> bool:
         """What is not the target, whatever it looks like."""
         return self.neighbours.rule_out(box) or self.exit.rules_out(box, size) or not box.share_in(size)

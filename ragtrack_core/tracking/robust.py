@@ -36,6 +36,8 @@ class Thresholds(NamedTuple):
     """The same for the network's second template. Lower follows faster changes, and may slide onto an occluder."""
     confirm_seconds: float = 0.15
     """A find away from the target's path has to hold for this long."""
+    dash: float = 6.0
+    """Until it is `lost`, the target leaves its course by at most this many sides a second. Lower finds it later."""
     lost_seconds: float = 0.7
     """Of looking in vain, after which the target is `lost` and the whole image is searched."""
     refresh_seconds: float = 0.35
@@ -98,7 +100,7 @@ class Robust(Policy):
             if frame is start:
                 return Verdict(State.TRACKING, 1.0, cameras, prediction.box, renewed=True)
         seconds = self._advance(prediction)
-        if blurs(prediction.sweep) and not self._missed:
+        if blurs(prediction.sweep, prediction.box.side) and not self._missed:
             self._slew = self._slew or Slew()
             if self._slew.unconfirmed < limits.lost_seconds:
                 return (yield from self._hold(prediction, seconds, self._slew))
@@ -239,7 +241,9 @@ class Robust(Policy):
             self._suspicion = []
         self._suspicion.append((self._time, best.probability))
         held = [probability for _, probability in self._suspicion[-3:]]
-        return self._time - self._suspicion[0][0] >= limits.confirm_seconds and sum(held) / len(held) > limits.regain
+        is_reachable = self._is_lost or self._known.sides_off_course(best.box) < limits.dash * self._missed
+        has_held = self._time - self._suspicion[0][0] >= limits.confirm_seconds
+        return is_reachable and has_held and sum(held) / len(held) > limits.regain
 
     def _is_sure(self, frame: Frame, sighting: Sighting) -> bool:
         """The one rule for what enters memory: a new image of a very probable target that has been held a while."""

@@ -2,15 +2,15 @@
 
 from ragtrack_core.tracking.references import References, Template
 
-_BLURRING_SWEEP = 6
-"""In sides a second."""
+_LEAST_SMEAR_SIDES, _LEAST_SMEAR_PIXELS = 0.05, 2
 _EXPOSURE = 0.008
 """A guess, in seconds. If the images are sharper, the first template still fits them."""
 _SMEAR_TOLERANCE = 1 / 3
 
 
-def blurs(sweep: complex) -> bool:
-    return abs(sweep) > _BLURRING_SWEEP
+def blurs(sweep: complex, side: float) -> bool:
+    """The sweep is in sides a second."""
+    return abs(sweep) * _EXPOSURE > max(_LEAST_SMEAR_SIDES, _LEAST_SMEAR_PIXELS / side)
 
 
 class Slew:

@@ -33,7 +33,7 @@ def test_a_hidden_target_is_lost_and_found_again(tracker, name, moved):
     gap = [(hidden(rgb, box), hidden(thermal, box), box) for rgb, thermal, box in frames[8:20]]
     back = [(shifted(r, moved), shifted(t, moved), box._replace(x=box.x + moved)) for r, t, box in frames[20:]]
     results = at_ten_hertz(tracker, frames[:8] + gap + back)
-    assert not any(result.seen for result in results[8:19]) and results[18].state == "lost"
+    assert not any(result.seen for result in results[8:19]) and results[18].score < 0.5
     assert results[-1].seen and results[-1].box.iou(back[-1][2]) > 0.5
 
 

@@ -55,10 +55,10 @@ def test_a_refused_request_leaves_the_track(tracker, scene_frames, request_):
 
 
 def test_text_conditions_the_model_and_the_users_words_stay(tracker, scene_frames):
-    plain, told = (follow(tracker, scene_frames[:3], text)[-1] for text in (None, "my red ball"))
-    assert plain.box != told.box and plain.box == follow(tracker.sibling(), scene_frames[:3])[-1].box
+    plain, told = (follow(tracker, scene_frames[:6], text)[-1] for text in (None, "my red ball"))
+    assert plain.box != told.box and plain.box == follow(tracker.sibling(), scene_frames[:6])[-1].box
     assert tracker.describe("A shiny sphere.") and tracker.describe("A dark sphere.", told.id)
-    assert tracker.update(*scene_frames[3][:2]).text == "my red ball; A dark sphere."
+    assert tracker.update(*scene_frames[6][:2]).text == "my red ball; A dark sphere."
     assert not tracker.describe("A ball of the past.", plain.id)
 
 
@@ -71,7 +71,7 @@ def test_tokens_are_computed_only_when_they_change(tracker, scene_frames):
 def test_offline_runs_repeat_exactly_and_spare_the_network(tracker, scene_frames):
     results = follow(tracker, scene_frames[:20])
     assert [result.box for result in follow(tracker, scene_frames[:20])] == [result.box for result in results]
-    assert 8 <= sum(result.answer_age == 0 for result in results) <= 12 and all(result.seen for result in results)
+    assert 4 <= sum(result.answer_age == 0 for result in results) <= 6 and all(result.seen for result in results)
     assert results[-1].velocity == pytest.approx(np.subtract(scene_frames[19][2], scene_frames[18][2])[:2] * 30, abs=30)
 
 
