@@ -131,7 +131,7 @@ class Rig:
         return replace(thermal, from_frame=to_thermal), Box(0, 0, *size)
 
     def _check_alignment(self, frame: Frame, shared: Box) -> None:
-        if set(self.status.values()) == {"ok"}:
+        if set(self.status.values()) in ({"ok"}, {"frozen"}):  # One frozen image alone shows another moment.
             self._alignment.update(frame, shared)
         if self._alignment.misaligned and self.status["thermal"] in ("ok", "frozen"):
             self.status["thermal"] = "misaligned"

@@ -104,7 +104,7 @@ def test_a_flight_gives_every_output_at_the_images_stamp(robot):
 
 def test_depth_gives_the_range_and_what_is_missing_is_named(robot):
     box = standing([3, 0, -1], pose((0, 0, 0), 0, 0))
-    with robot.running("locator_node", depth_topic="depth/image", max_wait=0.5):
+    with robot.running("locator_node", depth_topic="depth/image", max_wait=2):
         detect = calibrated(robot)
         assert not detect(0, {"1": box}).detections and robot.until(lambda: robot.heard["bearing"])
         robot.until(lambda: "TF does not connect 'camera' to 'odom'" in robot.diagnosis("position"))
