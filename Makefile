@@ -1,13 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu test-jetson models
 
 demo: .venv/installed
+	$(BIN)/ragtrack download
 	$(BIN)/python -u -m ragtrack_ros.tools.demo
 
-test: .venv/installed
-	$(BIN)/ragtrack download
+models: .venv/installed
+	$(BIN)/ragtrack download HuggingFaceTB/SmolVLM-256M-Instruct
+
+gpu: .venv/installed
+	$(BIN)/ragtrack gpu-report $(ARGS)
+
+# The Jetson page's install, on the oldest Python, torch and NumPy that are supported.
+test-jetson: .venv-jetson/installed
+	.venv-jetson/bin/python -m pytest test/test_floor.py
+
+.venv-jetson/installed: requirements-jetson.txt requirements-base.txt
+	PYENV_VERSION=3.10 python3.10 -m venv .venv-jetson
+	.venv-jetson/bin/pip install --quiet torch==2.3.1 torchvision==0.18.1 onnxruntime==1.18.1 "numpy<2" pytest hypothesis
+	.venv-jetson/bin/pip install --quiet -r requirements-jetson.txt
+	touch $@
+
+test: models
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/installed
@@ -15,9 +31,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: setup.py requirements.txt
+.venv/installed: setup.py requirements.txt requirements-base.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
-	$(BIN)/pip install --quiet --editable '.[ros,onnx,train,test]'
+	$(BIN)/pip install --quiet --editable '.[ros,train,test]'
 	$(BIN)/python -m ragtrack_ros.tools.build_interfaces
 	touch $@

@@ -1,107 +1,153 @@
-"""Requests made from the training packs' labels, and the model-labelled requests on the sequences."""
+"""Model-labelled requests, half of them near misses, on images that no fit has seen."""
 
 import argparse
-import json
+import csv
+import pickle
 import random
+import sys
 import time
-import zipfile
 from collections import Counter, defaultdict
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from ragtrack_core import Box, TargetNotFound
+sys.path.append(str(Path(__file__).parents[1] / "fitting"))
+
+from judges import is_checked, name_of
+from labelled import LABELS, labelled
+from stills import stills
+
+from ragtrack_core import AmbiguousTarget, Box, TargetNotFound, Tracker
 from ragtrack_core.io.datasets import read_sequence
-from ragtrack_core.sensors.decode import decode_file
-from ragtrack_core.sensors.registration import Registration
+from ragtrack_core.language.choice import LEAST_CONFIDENCE, choose
+from ragtrack_core.language.claims import COLOURS
+from ragtrack_core.language.request import parse
+from ragtrack_core.language.scene import Scene
 from ragtrack_core.sensors.rig import Rig
 
-SPELLINGS = {
-    "pottedplant": "potted plant",
-    "tvmonitor": "tv",
-    "diningtable": "dining table",
-    "aeroplane": "airplane",
-    "othervehicle": "vehicle",
-}
-ABSENT = ("dog", "horse", "bird", "boat", "cat", "cow", "sheep", "train", "airplane")
-GROUPS = {
-    "photos": (("voc", "coco"), ("visible",), (*ABSENT, "person", "car", "bicycle", "bus")),
-    "street pairs": (("msrs", "llvip"), ("visible", "thermal"), ABSENT),
-    "street thermal": (("msrs", "llvip"), ("thermal",), ABSENT),
-    "aerial thermal": (("hit_uav",), ("thermal",), ABSENT),
-    "sky": (("halmstad",), ("visible",), ("person", "dog", "horse", "boat")),
-}
-SIDES = {"on the left": (-1, 0), "on the right": (1, 0), "nearest the top": (0, -1)}
+WORDINGS = {"top": "the person in the {} shirt", "trousers": "the person in {} trousers", "whole": "the {} {noun}"}
+FOUND_FROM, WRONG_BELOW = 0.5, 0.2
 
 
-def sequence_requests(data: Path):
-    requests = json.loads((data / "text_queries.json").read_text())
-    for kind in ("present", "absent"):
-        for name, text in requests[kind].items():
-            sequence = read_sequence(data / "sequences" / name)
-            first = next(sequence.footage.samples())
-            truth = Box(*sequence.truths[0, 0]) if kind == "present" else None
-            yield "sequences", Rig().frame(first.rgb, first.thermal), text, truth
+def video_requests(data):
+    rows = csv.DictReader((LABELS / "requests.csv").open())
+    for (name, index), group in groupby(rows, lambda row: (row["video"], int(row["frame"]))):
+        sequence = read_sequence(folder := next(data.glob(f"*/{name}")))
+        sample, truths = (
+            next(sequence.footage.samples(index)),
+            {"absent": [], "target": [Box(*sequence.truths[0, index])]},
+        )
+        requests = [
+            (
+                row["request"],
+                truths[row["truth"]] if row["truth"] in truths else [Box(*map(float, row["truth"].split()))],
+            )
+            for row in group
+        ]
+        yield folder.parent.name, f"{name} {index}", Rig().frame(sample.rgb, sample.thermal), requests
 
 
-def present_request(objects, rng):
-    """A label that is there once, or one whose outermost instance is clearly so."""
-    label = rng.choice(sorted(objects))
-    boxes = objects[label]
-    if len(boxes) == 1:
-        return f"the {label}", boxes[0]
-    words, direction = rng.choice(sorted(SIDES.items()))
-    *_, second, first = sorted(boxes, key=lambda box: np.dot(box.centre, direction))
-    clear = np.dot(np.subtract(first.centre, second.centre), direction) > first.side / 2
-    return (f"the {label} {words}", first) if clear and len(boxes) <= 6 else None
+def photo_requests(data):
+    """A colour that one object has and no other of its kind, and one that is in the photo only elsewhere if at all."""
+    rng, photos = random.Random(0), defaultdict(list)
+    for one in (one for one in labelled(data) if one.fold == 0):
+        photos[one.still, one.thing.label].append(one)
+    for (still, label), things in photos.items():
+        part = rng.choice(("top", "top", "trousers")) if label == "person" else "whole"
+        colours = [one.colours(part) for one in things]
+        if len(things) == sum(thing.label == label for thing in still.things) and all(colours):
+            said = Counter(colour for own in colours for colour in own)
+            unique = [(own[0], one) for own, one in zip(colours, things, strict=True) if said[own[0]] == 1]
+            elsewhere = [c for one in things for other in WORDINGS for c in one.colours(other)[:1] if c not in said]
+            absent = rng.choice(elsewhere or [colour for colour in COLOURS if colour not in said])
+            wishes = [(colour, [one.thing.box]) for colour, one in unique[:1]] + [(absent, [])]
+            requests = [(WORDINGS[part].format(colour, noun=label), truth) for colour, truth in wishes]
+            yield "photos", still.number, Rig(screened=False).frame(still.read("visible"), None), requests
 
 
-def label_requests(data: Path, count: int, seed: int):
-    images = defaultdict(lambda: defaultdict(list))
-    for pack in map(zipfile.ZipFile, sorted((data / "train").glob("*.zip"))):
-        index = json.loads(pack.read("index.json"))
-        for track in index["tracks"]:
-            image, *box, _ = track["boxes"][0]
-            files = tuple(index["images"][image].items())
-            images[track["set"], pack, files][SPELLINGS.get(track["label"], track["label"])].append(Box(*box))
-    for group, (sets, cameras, absent) in GROUPS.items():
-        rng = random.Random(seed)
-        chosen = [key for key in images if key[0] in sets and set(cameras) <= dict(key[2]).keys()]
-        rng.shuffle(chosen)
-        requests = ((key, request) for key in chosen if (request := present_request(images[key], rng)))
-        wanted = count * (3 if group == "photos" else 1)
-        for (_, pack, files), request in [item for item in requests if item[1][1].side >= 15][:wanted]:
-            views = [decode_file(pack.read(dict(files)[c])) if c in cameras else None for c in ("visible", "thermal")]
-            frame = Rig(Registration.aligned()).frame(*views)
-            yield group, frame, *request
-            labels = images[_, pack, files]
-            yield group, frame, f"a {rng.choice([name for name in absent if name not in labels])}", None
+def thermal_requests(data):
+    """Any labelled thing of the kind counts as an answer, since the packs leave the smallest unlabelled."""
+    for still in stills(data):
+        if "thermal" in still.files and still.is_left_out and is_checked(still) and still.number % 3 == 0:
+            boxes = defaultdict(list)
+            for thing in still.things:
+                boxes["aircraft" if still.set == "halmstad" and thing.label != "bird" else name_of(thing.label)].append(
+                    thing.box
+                )
+            requests = [(f"a {name}", boxes[name]) for name in ("person", "car", "aircraft") if name in boxes]
+            requests.append(
+                ("a person" if still.set == "halmstad" else ("a boat", "a dog", "a drone")[still.number // 3 % 3], [])
+            )
+            yield f"thermal {still.set}", still.number, Rig(screened=False).frame(None, still.read("thermal")), requests
+
+
+def outcome(group, text, truths, size, candidates, least):
+    try:
+        box = choose(candidates, parse(text), size, least).box
+    except AmbiguousTarget:
+        if not (truths and group.startswith("thermal")):
+            return "ambiguous"
+        box = candidates[0].box
+    except TargetNotFound:
+        return "refused"
+    overlap = max(map(box.iou, truths), default=0)
+    return "found" if overlap >= FOUND_FROM else "loose" if overlap >= WRONG_BELOW else "wrong"
+
+
+def report(answers, least, each):
+    tally = defaultdict(Counter)
+    for group, name, text, truths, size, candidates in answers:
+        result = outcome(group, text, truths, size, candidates, least)
+        tally[group, "present" if truths else "near miss"][result] += 1
+        if each and result != ("found" if truths else "refused"):
+            shown = [
+                (round(one.confidence, 2), round(float(max(map(one.box.iou, truths), default=0)), 1), one.doubt)
+                for one in candidates[:3]
+            ]
+            print(name, text, "present" if truths else "absent", result, shown, sep=" | ")
+    for key, outcomes in sorted(tally.items()):
+        print(*key, outcomes.total(), dict(outcomes.most_common()))
+    best = [
+        (one[5][0].confidence, max(map(one[5][0].box.iou, one[3]), default=0) >= WRONG_BELOW)
+        for one in answers
+        if one[5] and not (parse(one[2]).direction or parse(one[2]).size)
+    ]
+    for low in np.arange(0, 1, 0.2):
+        right = [is_right for confidence, is_right in best if low <= confidence < low + 0.2]
+        print(f"confidence from {low:.1f}: {sum(right)} of {len(right)} are right")
 
 
 def main():
-    from ragtrack_core.language.grounder import load_grounder
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--count", type=int, default=8, help="images in each group; three times as many photos")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--grounder", default="auto")
+    parser.add_argument("--least", type=float, default=LEAST_CONFIDENCE)
+    parser.add_argument("--each", action="store_true", help="list the failures")
+    parser.add_argument("--cache", type=Path, help="a file for the candidates")
+    parser.add_argument("--only", default="", help="the groups whose names begin with this")
+    parser.add_argument("--time", type=int, metavar="N", help="only time every Nth request on the videos")
     args = parser.parse_args()
-    grounder, tally, seconds = load_grounder(args.grounder, "auto"), defaultdict(Counter), []
-    for group, frame, text, truth in [*sequence_requests(args.data), *label_requests(args.data, args.count, args.seed)]:
-        started = time.perf_counter()
-        try:
-            box = grounder.locate(frame, text)
-            outcome = "found" if truth and box.iou(truth) >= 0.5 else "wrong object"
-        except TargetNotFound:
-            outcome = "refused"
-        seconds.append(time.perf_counter() - started)
-        tally[group, "present" if truth else "absent"][outcome] += 1
-        if group == "sequences":
-            print(f"{text}: {outcome}", flush=True)
-    for key, outcomes in tally.items():
-        print(*key, dict(outcomes))
-    print(f"median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+    if args.time:
+        tracker, seconds = Tracker.load(), []
+        requests = [(frame, text) for *_, frame, some in video_requests(args.data) for text, _ in some][:: args.time]
+        for frame, text in requests[:1] + requests:
+            started = time.perf_counter()
+            tracker.grounder.candidates(frame, text)
+            seconds.append(time.perf_counter() - started)
+        (first, *rest), megabytes = seconds, psutil.Process().memory_info().rss >> 20
+        print(f"first {first:.1f} s, median {np.median(rest):.2f} s, worst {max(rest):.2f} s; {megabytes} MB")
+        return
+    if args.cache and args.cache.exists():
+        return report(pickle.loads(args.cache.read_bytes()), args.least, args.each)
+    grounder, answers = Tracker.load().grounder, []
+    for source in (video_requests, photo_requests, thermal_requests):
+        for group, name, frame, requests in (one for one in source(args.data) if one[0].startswith(args.only)):
+            scene = Scene(grounder.models, frame)
+            answers += [(group, name, *one, frame.size, grounder.candidates_in(scene, one[0])) for one in requests]
+    if args.cache:
+        args.cache.write_bytes(pickle.dumps(answers))
+    report(answers, args.least, args.each)
 
 
 if __name__ == "__main__":

@@ -14,11 +14,17 @@
     precision: "auto"
     # robust reports a lost target and searches for it; paper is the authors' loop. (one of robust, paper)
     policy: "robust"
-    # The transformers zero-shot detector that finds a target from text: a hub name or a folder.
+    # A further transformers zero-shot detector to propose boxes for a text: a hub name or a folder.
     grounder: "auto"
+    # That a text must reach to start a target. Higher refuses more near misses, and more that is there. (from
+    # 0.01 to 1)
+    least_confidence: 0.4
     # Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text
     # request.
     preload_grounder: false
+    # Targets are kept here until they are cleared or the node is stopped, so that a tracker which died takes
+    # them up again. Empty is off; launch gives it a temporary folder.
+    resume_folder: ""
     # A compressed or video topic under it is used when only that has a publisher. Use none for no RGB camera.
     rgb_topic: "rgb/image_raw"
     # As rgb_topic.
@@ -57,8 +63,8 @@
   ros__parameters:
     # The version of this file's format. (from 1 to 1)
     format_version: 1
-    # A transformers image-text model by hub name or folder, or the model's name on the server. auto is
-    # SmolVLM-256M.
+    # auto says only what is measured. A transformers image-text model by hub name or folder, or the model's
+    # name on the server, adds its own sentences where they pass the checks.
     model: "auto"
     # The base URL of an OpenAI-compatible server, which is then sent images. Empty keeps them on this
     # machine. A key is read from RAGTRACK_API_KEY.
@@ -148,3 +154,25 @@
     mavros_plugin: "/mavros/gimbal_control"
     # MAVLink's gimbal_device_id; 0 is every gimbal. (from 0 to 255)
     mavros_device: 0
+/**/ragtrack_console:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # The address to listen on. Any but loopback needs a token, from RAGTRACK_TOKEN or made up.
+    host: "127.0.0.1"
+    # The page's port. (from 1 to 65535)
+    port: 8420
+/**/ragtrack_recorder:
+  ros__parameters:
+    # The version of this file's format. (from 1 to 1)
+    format_version: 1
+    # Each start makes a new bag in here, named by the time.
+    folder: "missions"
+    # Also record the cameras' own images, for `ragtrack eval`. Those take far more room.
+    cameras: false
+    # The tracker's.
+    rgb_topic: "rgb/image_raw"
+    # The tracker's.
+    thermal_topic: "thermal/image_raw"
+    # Recording stops when the disk has fewer megabytes free. (from 0 to 1e+09)
+    least_free: 500.0

@@ -10,8 +10,8 @@ import simulations
 from verifier import fold_of
 
 from ragtrack_core.io.datasets import find_sequences
+from ragtrack_core.runtime.verifier import load_verifier
 from ragtrack_core.tracking.robust import Thresholds
-from ragtrack_core.tracking.verifier import load_verifier
 
 UNSEEN_SEED = 1000
 

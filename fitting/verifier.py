@@ -15,14 +15,14 @@ import numpy as np
 import runs
 import simulations
 import torch
-import torch.nn.functional as F
+from monotonic import fit
 
 from ragtrack_core.evaluation.metrics import FOUND_FROM, WRONG_BELOW
 from ragtrack_core.io.datasets import find_sequences
-from ragtrack_core.tracking.verifier import SHIPPED, Verifier, load_verifier
+from ragtrack_core.runtime.verifier import Verifier, load_verifier
+from ragtrack_core.tracking.robust import VERIFIER
 
 FOLDS = 4
-HIDDEN, STEPS, DECAY = 12, 1200, 2e-4
 STRETCH_SECONDS = 12
 KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5}
 AGAINST = (
@@ -83,39 +83,13 @@ def table(outcomes):
     return names, evidence, targets, weights, np.array([fold_of(one.video) for one, *_ in rows])
 
 
-def fit(names, evidence, targets, weights):
-    torch.manual_seed(0)
-    low, high = np.percentile(evidence, (0.2, 99.8), 0).astype(np.float32)
-    values = evidence.clip(low, high)
-    mean, scale = values.mean(0), values.std(0) + 1e-3
-    x, y, w = (torch.from_numpy(array) for array in ((values - mean) / scale, targets, weights / weights.mean()))
-    signs = torch.tensor([[0.0 if name in EITHER_WAY else -1.0 if name in AGAINST else 1.0] for name in names])
-    hidden, output = 0.1 * torch.rand(len(names), HIDDEN) * signs, torch.full((HIDDEN,), 0.4)
-    parameters = [one.requires_grad_() for one in (hidden, torch.linspace(-1, 1, HIDDEN), output, torch.zeros(()))]
-    optimizer = torch.optim.Adam(parameters, 0.02)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-    for _ in range(STEPS):
-        batch = torch.randint(len(x), (4096,))
-        logits = torch.tanh(x[batch] @ hidden + parameters[1]) @ output + parameters[3]
-        loss = F.binary_cross_entropy_with_logits(logits, y[batch], w[batch])
-        optimizer.zero_grad()
-        (loss + DECAY * (hidden.square().sum() + output.square().sum())).backward()
-        optimizer.step()
-        schedule.step()
-        with torch.no_grad():
-            hidden.masked_fill_(hidden * signs < 0, 0)
-            output.clamp_(min=0)
-    matrix, bias, output, output_bias = (one.detach().numpy() for one in parameters)
-    return Verifier(names, low, high, matrix / scale[:, None], bias - (mean / scale) @ matrix, output, output_bias)
-
-
 def fit_folds(outcomes):
     """A verifier without each fold, and then one with all."""
     names, evidence, targets, weights, folds = table(outcomes)
 
     def without(fold):
         torch.set_num_threads(1)
-        return fit(names, evidence[folds != fold], targets[folds != fold], weights[folds != fold])
+        return fit(names, evidence[folds != fold], targets[folds != fold], weights[folds != fold], AGAINST, EITHER_WAY)
 
     return runs.in_parallel([partial(without, fold) for fold in range(FOLDS + 1)])
 
@@ -125,7 +99,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path, help="a folder for each round's evidence and the folds' verifiers")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--output", type=Path, default=SHIPPED)
+    parser.add_argument("--output", type=Path, default=VERIFIER)
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     paths, outcomes = [args.cache / f"without{fold}.json" for fold in range(FOLDS)], []

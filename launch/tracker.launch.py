@@ -1,6 +1,10 @@
 """The tracker, the describer and the locator, and optionally a gimbal, and a bag played to them in a loop."""
 
+import atexit
 import os
+import re
+import shutil
+import tempfile
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.substitutions import TextSubstitution
@@ -9,7 +13,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
 
-OFF = ("false", "off", "none", "no", "0")
+ON, OFF = ("true", "on", "yes", "1"), ("false", "off", "none", "no", "0")
 RESPAWN_SECONDS = 1.0
 # An empty argument leaves the value to the parameter file.
 ARGUMENTS = {
@@ -29,10 +33,18 @@ ARGUMENTS = {
     "goal_topic": ("", "Also publish the target's pose on this topic."),
     "gimbal": ("false", "false, ros2_control or mavros."),
     "gimbal_commands": ("", "The position controller's topic, in place of ragtrack/gimbal/commands."),
+    "console": (
+        "false",
+        "true serves the operator's page on this machine; an address such as 0.0.0.0 serves it there.",
+    ),
+    "record": ("", "A folder in which to record the mission, for `ragtrack review`."),
     "params_file": ("", "A parameter file like config/tracker.yaml."),
     "namespace": ("", "The namespace of the nodes and their topics."),
     "bag": ("", "A bag to play in a loop. The camera topics then name topics in it, and may be left out."),
-    "respawn": ("true", "Restart a node that dies. If false, a tracker that dies ends the launch with an error."),
+    "respawn": (
+        "true",
+        "Restart a node that dies, with its targets. If false, a tracker that dies ends the launch with an error.",
+    ),
     "use_sim_time": ("false", "Take the time from /clock."),
 }
 
@@ -48,6 +60,12 @@ def metres(name, text):
         return float(text)
     except ValueError:
         raise ValueError(f"{name} is a number of metres, not {text!r}") from None
+
+
+def sets_resume_folder(params_file):
+    """Launch's own values would override the file's."""
+    with open(params_file or os.devnull, "rb") as file:
+        return re.search(rb"^\s*resume_folder:[ \t]*[\"']?[^\"'\s#]", file.read(), re.MULTILINE)
 
 
 def nodes(context):
@@ -77,9 +95,19 @@ def nodes(context):
 
     if given["params_file"] and not os.path.isfile(given["params_file"]):
         raise FileNotFoundError(f"params_file {given['params_file']} does not exist")
+    if respawn and not sets_resume_folder(given["params_file"]):
+        tracker["resume_folder"] = tempfile.mkdtemp(prefix="ragtrack-")
+        atexit.register(shutil.rmtree, tracker["resume_folder"], ignore_errors=True)
     actions = [node("tracker_node", tracker, expect_describer=describing)]
+    if (console := given["console"].lower()) not in (*OFF, ""):
+        actions.append(node("console_node", {} if console in ON else {"host": given["console"]}))
+    if given["record"].lower() not in (*OFF, ""):
+        cameras = {name: tracker[name] for name in topics if name in tracker}
+        actions.append(
+            node("recorder_node", cameras | ({} if given["record"].lower() in ON else {"folder": given["record"]}))
+        )
     if describing:
-        settings = {} if describer in ("true", "on", "yes", "1", "auto", "") else {"model": given["describer"]}
+        settings = {} if describer in (*ON, "auto", "") else {"model": given["describer"]}
         actions.append(node("describer_node", settings | ({"device": "cpu"} if given["device"] == "cpu" else {})))
     if given["locator"].lower() not in OFF:
         texts = ("fixed_frame", "depth_topic", "fix_topic", "enu_frame", "goal_topic")

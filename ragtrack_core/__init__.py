@@ -2,15 +2,24 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ragtrack_core.errors import InferenceError, InputError, RagtrackError, TargetNotFound, WeightsError
-from ragtrack_core.result import Box, Result, State
+from ragtrack_core.errors import (
+    AmbiguousTarget,
+    InferenceError,
+    InputError,
+    RagtrackError,
+    TargetNotFound,
+    WeightsError,
+)
+from ragtrack_core.result import Box, Candidate, Result, State
 
 if TYPE_CHECKING:
     from ragtrack_core.tracking.tracker import Tracker
 
 __version__ = "0.1.0"
 __all__ = [
+    "AmbiguousTarget",
     "Box",
+    "Candidate",
     "InferenceError",
     "InputError",
     "RagtrackError",

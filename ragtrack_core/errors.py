@@ -1,5 +1,8 @@
 """Errors whose message is written for the user."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class RagtrackError(Exception):
     """Base of every error that names its own cause."""
@@ -14,7 +17,16 @@ class WeightsError(RagtrackError):
 
 
 class TargetNotFound(RagtrackError):
-    """Nothing in the image matches the text."""
+    """Nothing in the image matches the text, or more than one thing does."""
+
+    def __init__(self, message: str, candidates: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.candidates = list(candidates)
+        """What came closest, best first."""
+
+
+class AmbiguousTarget(TargetNotFound):
+    """Several things match the text about equally."""
 
 
 class InferenceError(RagtrackError):

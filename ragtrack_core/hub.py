@@ -22,27 +22,34 @@ class HubModel:
     name: str
     weights: str = "model*.safetensors"
 
-    def folder(self) -> Path:
+    def local_folder(self) -> Path | None:
+        """Where it is on this machine, if it is."""
         if Path(self.name).expanduser().is_dir():
             return Path(self.name).expanduser()
+        try:
+            return self._snapshot(local_only=True)
+        except Exception:  # The client's errors share no base class.
+            return None
+
+    def folder(self) -> Path:
+        try:
+            # The cache comes first: asking the hub would stall a robot that has no network.
+            return self.local_folder() or self._snapshot(local_only=False)
+        except Exception as error:  # The client passes on its HTTP library's own errors.
+            raise WeightsError(
+                f"{self.name} is not on this machine and could not be downloaded ({str(error).partition(chr(10))[0]}). "
+                "Run `ragtrack download` once with a network."
+            ) from error
+
+    def _snapshot(self, local_only: bool) -> Path:
         from huggingface_hub import snapshot_download
 
-        # The cache comes first: asking the hub would stall a robot that has no network.
-        for local_only in (True, False):
-            try:
-                # The weights come last, so that having them means having everything.
-                for patterns in (_SUPPORT_FILES, [self.weights]):
-                    folder = Path(snapshot_download(self.name, allow_patterns=patterns, local_files_only=local_only))
-            except Exception as error:  # The client passes on its HTTP library's own errors.
-                cause = str(error).splitlines()[0]
-                continue
-            if _is_complete(list(folder.glob(self.weights))):
-                return folder
-            cause = f"it has no {self.weights}"
-        raise WeightsError(
-            f"{self.name} is not on this machine and could not be downloaded ({cause}). "
-            "Run `ragtrack download` once with a network."
-        )
+        # The weights come last, so that having them means having everything.
+        for patterns in (_SUPPORT_FILES, [self.weights]):
+            folder = Path(snapshot_download(self.name, allow_patterns=patterns, local_files_only=local_only))
+        if not _is_complete(list(folder.glob(self.weights))):
+            raise WeightsError(f"it has no {self.weights}")
+        return folder
 
     def file(self) -> Path:
         return self.folder() / self.weights
@@ -51,5 +58,6 @@ class HubModel:
 DINOV2 = HubModel("facebook/dinov2-small", "model.safetensors")
 CLIP = HubModel("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors")
 DETECTOR = HubModel("google/owlvit-base-patch32")
-DESCRIBER = HubModel("HuggingFaceTB/SmolVLM-256M-Instruct")
-DEFAULTS = (DINOV2, CLIP, DETECTOR, DESCRIBER)
+MATCHER = HubModel("google/siglip-base-patch16-224")
+OUTLINER = HubModel("facebook/sam2.1-hiera-tiny")
+DEFAULTS = (DINOV2, CLIP, DETECTOR, MATCHER, OUTLINER)

@@ -72,6 +72,26 @@ class Box(NamedTuple):
         return Box(x, y, max(least, right - x), max(least, bottom - y))
 
 
+def checked_point(values: Iterable[float], size: tuple[int, int]) -> tuple[float, float]:
+    try:
+        x, y = map(float, values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a point is two numbers, x and y, not {values!r:.80}") from error
+    if not (0 <= x <= size[0] and 0 <= y <= size[1]):
+        raise InputError(f"the point (x={x:g}, y={y:g}) is outside the {size[0]}x{size[1]} image")
+    return x, y
+
+
+class Candidate(NamedTuple):
+    """Something that a text may mean."""
+
+    box: Box
+    confidence: float
+    """The probability that every word of the text holds for it."""
+    doubt: str = ""
+    """The words that hold least."""
+
+
 class State(str, Enum):
     IDLE = "idle"
     TRACKING = "tracking"
@@ -99,6 +119,8 @@ class Result:
     """Seconds from the last frame that the network has answered to this one."""
     edge: str = ""
     """`left`, `right`, `top` or `bottom`, once the target has left the image there."""
+    confidence: float = 1.0
+    """That the target was what its text asked for; 1 when it was given by a box or a point."""
 
     @property
     def seen(self) -> bool:

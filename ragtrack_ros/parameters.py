@@ -5,9 +5,11 @@ import textwrap
 from types import SimpleNamespace
 from typing import Any
 
+from ragtrack_core.console.access import HOST, PORT
 from ragtrack_core.geometry.locator import ACCELERATION
 from ragtrack_core.geometry.pointing import Limits
 from ragtrack_core.geometry.ranging import Ranging
+from ragtrack_core.language.choice import LEAST_CONFIDENCE
 from ragtrack_ros.common.parameter import Parameter
 
 VERSION = 1
@@ -33,13 +35,27 @@ TRACKER = (
         choices=("robust", "paper"),
     ),
     Parameter(
-        "grounder", "auto", "The transformers zero-shot detector that finds a target from text: a hub name or a folder."
+        "grounder",
+        "auto",
+        "A further transformers zero-shot detector to propose boxes for a text: a hub name or a folder.",
+    ),
+    Parameter(
+        "least_confidence",
+        LEAST_CONFIDENCE,
+        "That a text must reach to start a target. Higher refuses more near misses, and more that is there.",
+        (0.01, 1),
     ),
     Parameter(
         "preload_grounder",
         False,
         "Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text "
         "request.",
+    ),
+    Parameter(
+        "resume_folder",
+        "",
+        "Targets are kept here until they are cleared or the node is stopped, so that a tracker which died takes them "
+        "up again. Empty is off; launch gives it a temporary folder.",
     ),
     Parameter(
         "rgb_topic",
@@ -92,8 +108,8 @@ DESCRIBER = (
     Parameter(
         "model",
         "auto",
-        "A transformers image-text model by hub name or folder, or the model's name on the server. auto is "
-        "SmolVLM-256M.",
+        "auto says only what is measured. A transformers image-text model by hub name or folder, or the model's "
+        "name on the server, adds its own sentences where they pass the checks.",
     ),
     Parameter(
         "server",
@@ -170,7 +186,29 @@ GIMBAL = (
     Parameter("mavros_plugin", "/mavros/gimbal_control", "The node of MAVROS's gimbal plugin."),
     Parameter("mavros_device", 0, "MAVLink's gimbal_device_id; 0 is every gimbal.", (0, 255)),
 )
-NODES = {"ragtrack": TRACKER, "ragtrack_describer": DESCRIBER, "ragtrack_locator": LOCATOR, "ragtrack_gimbal": GIMBAL}
+CONSOLE = (
+    _FORMAT,
+    Parameter(
+        "host", HOST, "The address to listen on. Any but loopback needs a token, from RAGTRACK_TOKEN or made up."
+    ),
+    Parameter("port", PORT, "The page's port.", (1, 65535)),
+)
+RECORDER = (
+    _FORMAT,
+    Parameter("folder", "missions", "Each start makes a new bag in here, named by the time."),
+    Parameter("cameras", False, "Also record the cameras' own images, for `ragtrack eval`. Those take far more room."),
+    Parameter("rgb_topic", "rgb/image_raw", "The tracker's."),
+    Parameter("thermal_topic", "thermal/image_raw", "The tracker's."),
+    Parameter("least_free", 500.0, "Recording stops when the disk has fewer megabytes free.", (0, 1e9)),
+)
+NODES = {
+    "ragtrack": TRACKER,
+    "ragtrack_describer": DESCRIBER,
+    "ragtrack_locator": LOCATOR,
+    "ragtrack_gimbal": GIMBAL,
+    "ragtrack_console": CONSOLE,
+    "ragtrack_recorder": RECORDER,
+}
 
 
 def declare(node: Any, table: tuple[Parameter, ...]) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ragtrack_ros.tools.build_interfaces import ensure_interfaces
@@ -29,9 +30,12 @@ from ragtrack_ros.common import process
 from ragtrack_ros.common.camera import Camera
 from ragtrack_ros.common.diagnostics import ERROR, WARN, Finding, Reporter
 from ragtrack_ros.common.listening import listen_to_tf
+from ragtrack_ros.tracker.clicks import Clicks
 from ragtrack_ros.tracker.describer_link import DescriberLink
+from ragtrack_ros.tracker.finding import FindAction
 from ragtrack_ros.tracker.monitor import Monitor
 from ragtrack_ros.tracker.outputs import Outputs
+from ragtrack_ros.tracker.resumption import SAVE_SECONDS, Resumption
 from ragtrack_ros.tracker.services import Services
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -48,6 +52,7 @@ class TrackerNode(LifecycleNode):
         self._tracker: Tracker | None = None
         self._session: Session | None = None
         self._monitor: Monitor | None = None
+        self._resumption: Resumption | None = None
         self._cameras: dict[str, Camera] = {}
         self._tree = TransformTree()
         self._tf_subscriptions: list[Any] = []
@@ -60,9 +65,12 @@ class TrackerNode(LifecycleNode):
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._match_cameras, clock=steady)
         self.create_timer(1.0, partial(self._chores.unless_busy, self._report), clock=steady)
+        self.create_timer(SAVE_SECONDS, self._save_targets, clock=steady)
         if self._settings.autostart and self.trigger_configure() == SUCCESS:
             self.trigger_activate()
-        Services(self, self._active_session)
+        for interface in (Services, FindAction):
+            interface(self, self._active_session, lambda: self._settings.least_confidence)
+        Clicks(self, self._active_session, self._outputs)
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:
@@ -84,6 +92,9 @@ class TrackerNode(LifecycleNode):
         offset = None if estimated else settings.thermal_offset
         session = self._session = Session(self._tracker, self, self._chores, offset=offset, **pairing)
         self._monitor = Monitor(session, self._cameras, settings)
+        if settings.resume_folder and settings.policy != "paper":
+            self._resumption = Resumption(Path(settings.resume_folder).expanduser(), session)
+            self._resumption.restore()
         try:
             for name in ("rgb", "thermal"):
                 if (topic := getattr(settings, f"{name}_topic")) not in ("", "none"):
@@ -99,11 +110,13 @@ class TrackerNode(LifecycleNode):
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
         if self._session is not None:
             self._session.close()
+        if self._resumption is not None:
+            self._resumption.keep_only([])
         while self._cameras:
             self._cameras.popitem()[1].close()
         while self._tf_subscriptions:
             self.destroy_subscription(self._tf_subscriptions.pop())
-        self._session, self._monitor, self._tree = None, None, TransformTree()
+        self._session, self._monitor, self._resumption, self._tree = None, None, None, TransformTree()
         self._outputs.publish_description([])
         return SUCCESS
 
@@ -180,12 +193,21 @@ class TrackerNode(LifecycleNode):
             self._chores.unless_busy(self._describer.offer, update, self._settings.offer_period)
         if self._outputs.wants_debug_image():
             self._chores.unless_busy(self._outputs.publish_debug_image, update)
+        if self._outputs.wants_preview():
+            self._chores.unless_busy(self._outputs.publish_preview, update)
 
     def on_silence(self, results: list[Result]) -> None:
         self._outputs.publish_silence(results, self.get_clock().now().to_msg())
 
     def on_change(self, results: list[Result]) -> None:
         self._outputs.publish_description(results)
+        if resumption := self._resumption:
+            resumption.keep_only(results)
+            self._save_targets()
+
+    def _save_targets(self) -> None:
+        if (resumption := self._resumption) and self._session and self._session.results:
+            self._chores.unless_busy(resumption.save)
 
     def on_fault(self, source: str, cause: str) -> None:
         camera = self._cameras.get(source)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from itertools import islice
 
 import pytest
@@ -43,6 +44,14 @@ def scene_bag(tmp_path_factory):
         for sample, truth in islice(scene.samples((320, 256)), 24):
             writer.write_sample(sample, truth)
     return path
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (program := os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -13,6 +13,9 @@ from ragtrack_core.interrupts import Interrupted, interruptible
 # A command's module is imported only when it runs, since most of them bring torch along.
 COMMANDS = {
     "track": ("track", "follow targets through a bag, videos or image folders"),
+    "console": ("console", "choose and watch targets in a browser, on a bag or videos"),
+    "review": ("review", "write a page about a recorded mission"),
+    "doctor": ("doctor", "check this machine, and say what to do about each fault"),
     "download": ("download", "fetch every model, so that a robot starts offline"),
     "calibrate": ("calibrate", "estimate the homography from the thermal camera to the RGB one"),
     "eval": ("evaluate", "run and score the tracker on a bag, a video or a dataset"),
@@ -23,6 +26,7 @@ COMMANDS = {
     "convert": ("convert", "write the authors' checkpoint as safetensors"),
     "compile": ("compile", "compile the step for this machine, once"),
     "export": ("export", "write the step as ONNX"),
+    "gpu-report": ("gpu_report", "check and time every GPU backend, and write a report"),
     "bench": ("bench", "time the tracker"),
 }
 

@@ -30,9 +30,13 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
     return bounded
 
 
+def numbers_in(words: list[str]) -> list[float]:
+    return list(map(float, " ".join(words).strip("()[] ").replace(",", " ").split()))
+
+
 def box_from(words: list[str]) -> Box:
     try:
-        return Box(*map(float, " ".join(words).strip("()[] ").replace(",", " ").split()))
+        return Box(*numbers_in(words))
     except (TypeError, ValueError):
         raise InputError(f"--box takes x,y,w,h in pixels, not {' '.join(words)!r}") from None
 
@@ -46,7 +50,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 def add_describer(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     parser.add_argument(
         "--describer", nargs="?", const="auto", default=default, metavar="MODEL",
-        help="describe targets with the default image-text model, or with this one",
+        help="describe targets by what is measured, and with this image-text model if one is named",
     )  # fmt: skip
     parser.add_argument("--server", default="", metavar="URL", help="an OpenAI-compatible server that runs that model")
     parser.add_argument("--prompt", default="auto", choices=("auto", "crop", "paper"))
@@ -56,7 +60,7 @@ def add_tracker(parser: argparse.ArgumentParser) -> None:
     add_engine(parser)
     parser.add_argument("--policy", default="robust", choices=("robust", "paper"))
     parser.add_argument("--calibration", help="a file from `ragtrack calibrate`, or `aligned`")
-    parser.add_argument("--grounder", default="auto", help="the zero-shot detector that finds a target from text")
+    parser.add_argument("--grounder", default="auto", help="a further zero-shot detector to propose boxes for a text")
     add_describer(parser)
     parser.add_argument("--describe-every", type=number(int, 1), default=30, metavar="FRAMES", help="default: 30")
 

@@ -4,13 +4,11 @@ import argparse
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ragtrack_core.cli import locating, options, outputs
-from ragtrack_core.errors import InputError
+from ragtrack_core.cli import locating, options, outputs, targets
 from ragtrack_core.evaluation.replay import Job, replay
 from ragtrack_core.evaluation.run import Run
 from ragtrack_core.evaluation.track_files import VIDEO, TrackFiles
@@ -18,22 +16,16 @@ from ragtrack_core.files import fingerprint
 from ragtrack_core.interrupts import uninterrupted
 from ragtrack_core.io.bag_writer import check_bag_output
 from ragtrack_core.io.footage import Sample
-from ragtrack_core.language.request import checked_text
-from ragtrack_core.result import Box, Result
+from ragtrack_core.result import Result
 from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.wish import Wish
 
 logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_footage(parser)
-    parser.add_argument(
-        "--box", action="append", nargs="+", default=[], metavar="X,Y,W,H", help="repeat for more targets"
-    )
-    parser.add_argument(
-        "--text", action="append", default=[],
-        help="describes the box in the same position; with no such box, it is searched for",
-    )  # fmt: skip
+    targets.add_options(parser)
     parser.add_argument("--start", type=options.number(int, 0), default=0, metavar="FRAME", help="default: 0")
     parser.add_argument("-o", "--output", type=Path, help="a folder; by default a new one under results/")
     outputs.add_force(parser)
@@ -43,18 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     locating.add_options(parser)
 
 
-def _targets(args: argparse.Namespace) -> list[tuple[Box | None, str]]:
-    pairs = zip_longest(map(options.box_from, args.box), args.text)
-    if not (targets := [(box, checked_text(text or "")) for box, text in pairs]):
-        raise InputError("say what to follow with --box, --text or both")
-    return targets
-
-
-def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
+def _track(args: argparse.Namespace, job: Job, wishes: list[Wish], files: TrackFiles) -> list[Run]:
     if args.output_bag:
         check_bag_output(args.output_bag, job.footage.files, outputs.command_id(args))
     paths = locating.paths_for(args, job.footage)
     tracker, describer = options.load_tracker(args), options.load_describer(args)
+    job = targets.resolved(args, tracker, job, wishes)
     recordings, finished = ExitStack(), False
     record = outputs.Recorder(recordings, job.footage, None if args.no_video else files.folder / VIDEO, args)
 
@@ -86,19 +72,24 @@ def _track(args: argparse.Namespace, job: Job, files: TrackFiles) -> list[Run]:
 
 
 def run(args: argparse.Namespace) -> None:
-    targets, footage = _targets(args), options.open_footage(args)
-    job = Job(str(args.inputs[0] if args.inputs else args.rgb or args.thermal), footage, targets, args.start)
+    wishes, footage = targets.wishes(args), options.open_footage(args)
+    job = Job(str(args.inputs[0] if args.inputs else args.rgb or args.thermal), footage, [], args.start)
     settings = options.tracker_settings(args) | options.pairing_settings(args) | locating.given_options(args)
-    settings |= {"sequence": job.name, "input": fingerprint(footage.files), "targets": targets, "start": args.start}
+    settings |= {"sequence": job.name, "input": fingerprint(footage.files), "start": args.start} | targets.settings(
+        args, wishes
+    )
     inputs = [*footage.files, *options.setting_files(args)]
     files = TrackFiles(args.output or outputs.new_folder("track"), settings, inputs, args.force)
-    runs = [] if args.force else files.earlier_runs(len(targets))
-    wanted = [*map(files.path, range(len(targets))), args.output_bag, None if args.no_video else files.folder / VIDEO]
+    runs = [] if args.force else files.earlier_runs(len(wishes))
+    wanted = [*map(files.path, range(len(wishes))), args.output_bag, None if args.no_video else files.folder / VIDEO]
     if runs and runs[-1].is_finished and all(path.exists() for path in wanted if path):
         logger.info("%s holds this run already; --force repeats it", files.folder)
     else:
-        runs = _track(args, job, files)
+        runs = _track(args, job, wishes, files)
     if len(runs[0].boxes) < (frames := len(footage) - args.start):
         logger.warning("the input announced %d frames but gave %d", frames, len(runs[0].boxes))
     for index, one in enumerate(runs):
-        print(f"target {index + 1}: seen in {one.seen.sum()} of {len(one.boxes)} frames; wrote {files.path(index)}")
+        began = f"began on frame {one.start + one.states.count('idle')}, " * (wishes[index][1:3] == (None, None))
+        print(
+            f"target {index + 1}: {began}seen in {one.seen.sum()} of {len(one.boxes)} frames; wrote {files.path(index)}"
+        )

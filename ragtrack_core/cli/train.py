@@ -24,7 +24,7 @@ from ragtrack_core.sensors.registration import Registration
 from ragtrack_core.tracking.tracker import Tracker
 from ragtrack_core.training.corpus import Track, bag_track, folder_tracks
 from ragtrack_core.training.recipe import Recipe
-from ragtrack_core.training.trainer import Trainer, Validation
+from ragtrack_core.training.trainer import CHECKPOINT_FILE, WEIGHTS_FILE, Trainer, Validation
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", help="the weights to start from, instead of the recipe's")
     parser.add_argument(
         "--set", action="append", default=[], metavar="FIELD=VALUE", help="change a field of the recipe"
+    )
+    parser.add_argument(
+        "--minutes", type=options.number(float, 0.01), help="train for this long, with the schedule fitted to it"
     )
     parser.add_argument("--validate", type=Path, metavar="DATA", help="a bag or dataset to track as training goes")
     parser.add_argument("--ground-truth", metavar="TOPIC_OR_FILE", help="of the training bags")
@@ -88,8 +91,9 @@ def run(args: argparse.Namespace) -> None:
     if malformed := [item for item in args.set if "=" not in item]:
         raise InputError(f"--set takes FIELD=VALUE, not {malformed[0]!r}")
     overrides = dict(item.split("=", 1) for item in args.set) | ({"start": args.weights} if args.weights else {})
+    overrides |= {"minutes": args.minutes} if args.minutes else {}
     recipe, validate = Recipe.load(args.recipe, overrides), _validation(args) if args.validate else None
-    written = [args.output / name for name in ("model.safetensors", "checkpoint.safetensors")]
+    written = [args.output / name for name in (WEIGHTS_FILE, CHECKPOINT_FILE)]
     check_outputs(written, [Path(recipe.start).expanduser()], replace=True)
     trainer = Trainer(recipe, args.output, args.device, args.precision)
     if args.compile:

@@ -90,9 +90,7 @@ def annotate(describer: Describer, journals: Iterable[Journal], batch: int, prog
     work = ((journal, *item) for journal in journals for item in _subjects(journal.sequence, journal.waiting))
     while items := list(islice(work, batch)):
         subjects = [subject for *_, subject in items]
-        for (journal, frame, _), result in zip(
-            items, describer.refine_all(subjects, describer.describe_all(subjects)), strict=True
-        ):
+        for (journal, frame, _), result in zip(items, describer.describe_all(subjects, refine=True), strict=True):
             journal.add(frame, result.text if result.accepted else "", describer.name, result.objection)
         progress(len(items))
 
@@ -105,4 +103,4 @@ def write_review(journals: Iterable[Journal], path: Path, model: str) -> None:
             (frame, data_url(close_up(subject.picture, subject.box, 160, 1.6)), journal.texts.get(frame, ""))
             for frame, subject in _subjects(journal.sequence, frames)
         ]
-    write_page(path, "review.html", title="Model-labelled descriptions", model=model, sequences=sequences)
+    write_page(path, "descriptions.html", title="Model-labelled descriptions", model=model, sequences=sequences)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
 from ragtrack_core.errors import InputError
@@ -30,6 +30,8 @@ class Job:
     label: str = ""
     """The target's class, which the describer may use in its prompt."""
     observer: Observer | None = None
+    delays: Sequence[int] = ()
+    """For each target, the frames after `start` at which its box holds. Until then it is `idle`."""
     runs: list[Run] = field(default_factory=list)
     """Filled frame by frame, one for each target, so that a failure costs no finished frame."""
 
@@ -47,13 +49,22 @@ class _Playing:
         first = self.take()
         if first is None:
             raise InputError(f"{job.name} has no frame {job.start}")
-        try:
-            for box, text in job.targets:
-                tracker.add(first.rgb, first.thermal, box, text)
-        except InputError as error:
-            raise InputError(f"{job.name}: {error}") from error
+        self._begun: list[int] = []
+        """The job's targets, in the tracker's order."""
+        if job.delays and min(job.delays):
+            tracker.update_together([tracker], [(first.rgb, first.thermal, first.time)])
+        self.begin_targets(first, 0)
         job.runs[:] = [Run(job.name, job.start) for _ in job.targets]
         self.record(first, tracker.results)
+
+    def begin_targets(self, sample: Sample, frames: int) -> None:
+        for index, ((box, text), delay) in enumerate(zip(self.job.targets, self.job.delays or repeat(0), strict=False)):
+            if delay == frames:
+                try:
+                    self.tracker.add(sample.rgb, sample.thermal, box, text)
+                except InputError as error:
+                    raise InputError(f"{self.job.name}: {error}") from error
+                self._begun.append(index)
 
     def take(self) -> Sample | None:
         """The next sample; the one after it is decoded while this one is tracked."""
@@ -62,6 +73,8 @@ class _Playing:
         return sample
 
     def record(self, sample: Sample, results: list[Result]) -> None:
+        begun = dict(zip(self._begun, results, strict=True))
+        results = [begun.get(index, Result()) for index in range(len(self.job.runs))]
         with uninterrupted():
             for run, result in zip(self.job.runs, results, strict=True):
                 run.append(result, sample.stamp)
@@ -70,7 +83,8 @@ class _Playing:
 
     def describe(self, describer: "Describer", every: int) -> None:
         frames = len(self.job.runs[0].boxes)
-        for result, (_, words) in zip(self.tracker.results, self.job.targets, strict=True):
+        for result, index in zip(self.tracker.results, self._begun, strict=True):
+            _, words = self.job.targets[index]
             if result.renewed and frames - self.described_at.get(result.id, -every) >= every:
                 self.described_at[result.id] = frames
                 description = describer.describe(self.tracker.frame, result.box, self.job.label or words)
@@ -113,6 +127,7 @@ def replay(
             tracker.update_together([one.tracker for one, _ in moving], [(s.rgb, s.thermal, s.time) for _, s in moving])
             milliseconds = 1000 * (time.perf_counter() - started) / max(1, len(moving))
             for one, sample in moving:
+                one.begin_targets(sample, len(one.job.runs[0].boxes))
                 one.record(sample, one.tracker.results)
                 for run in one.job.runs:
                     run.milliseconds.append(round(milliseconds, 3))

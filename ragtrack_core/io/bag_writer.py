@@ -12,7 +12,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from ragtrack_core.errors import InputError
 from ragtrack_core.files import check_outputs
 from ragtrack_core.io.footage import Sample
-from ragtrack_core.io.message_types import DETECTION, DETECTIONS, IMAGE, typestore
+from ragtrack_core.io.message_types import CAMERA_INFO, DETECTION, DETECTIONS, IMAGE, typestore
 from ragtrack_core.result import Box, Result
 from ragtrack_core.sensors.frame import View
 
@@ -43,6 +43,14 @@ def image_message(head: Any, view: View) -> Any:
     return _new(IMAGE, head, *pixels.shape[:2], encoding, 0, pixels.strides[0], pixels.view(np.uint8).ravel())
 
 
+def camera_info_message(head: Any, size: tuple[int, int], focal_length: float) -> Any:
+    """Of a centred lens without distortion."""
+    matrix = np.array([[focal_length, 0, (size[0] - 1) / 2, 0], [0, focal_length, (size[1] - 1) / 2, 0], [0, 0, 1, 0]])
+    matrices = np.zeros(5), matrix[:, :3].ravel(), np.eye(3).ravel(), matrix.ravel()
+    whole = _new("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
+    return _new(CAMERA_INFO, head, size[1], size[0], "plumb_bob", *matrices, 0, 0, whole)
+
+
 def detection_message(head: Any, box: Box, score: float = 1.0, id: str = "") -> Any:
     origin = _new("geometry_msgs/msg/Point", 0.0, 0.0, 0.0), _new("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0)
     pose = _new("geometry_msgs/msg/PoseWithCovariance", _new("geometry_msgs/msg/Pose", *origin), np.zeros(36))
@@ -59,10 +67,12 @@ class BagWriter:
         self._description = ""
 
     def write(self, topic: str, message: Any, time: int) -> None:
-        kind = message.__msgtype__
+        self.write_serialised(topic, message.__msgtype__, typestore().serialize_cdr(message, message.__msgtype__), time)
+
+    def write_serialised(self, topic: str, kind: str, data: bytes | memoryview, time: int) -> None:
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(topic, kind, typestore=typestore())
-        self._writer.write(self._connections[topic], time, typestore().serialize_cdr(message, kind))
+        self._writer.write(self._connections[topic], time, data)
 
     def write_sample(self, sample: Sample, truth: np.ndarray | None = None) -> None:
         """`truth` is a box, zeros for an absent target, or NaN for an unlabelled frame."""

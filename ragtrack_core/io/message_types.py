@@ -6,7 +6,7 @@ from typing import Any
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from ragtrack_core.result import Box
+from ragtrack_core.result import Box, Result, State
 
 IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
     f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")
@@ -48,6 +48,17 @@ FOREIGN_PACKAGES = {
     },
 }
 """The few types that are needed of packages which ROS's base lacks."""
+OWN_MSGS = {
+    "Target": "string id\nstring state\nfloat32 score\nvision_msgs/BoundingBox2D box\nfloat32 velocity_x\n"
+    "float32 velocity_y\nstring text\nfloat32 answer_age\nstring edge",
+    "Targets": "std_msgs/Header header\nTarget[] targets",
+    "TrackStatus": "string IDLE=idle\nstring TRACKING=tracking\nstring UNCERTAIN=uncertain\nstring LOST=lost\n"
+    "std_msgs/Header header\nstring id\nstring state\nfloat32 score\nstring[] cameras\nstring rgb\nstring thermal\n"
+    "float32 latency_ms\nfloat32 step_ms",
+    "Preview": "std_msgs/Header header\nuint32 width\nuint32 height\nuint8[] rgb\nuint8[] thermal\n"
+    "string rgb_status\nstring thermal_status\nTarget[] targets",
+}
+"""As in `msg/`, for recorded missions."""
 _ROS1_VISION_MSGS = {
     "BoundingBox2D": "geometry_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
     "ObjectHypothesisWithPose": "int64 id\nfloat64 score\ngeometry_msgs/PoseWithCovariance pose",
@@ -64,7 +75,9 @@ def is_service(definition: str) -> bool:
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    for package, definitions in (FOREIGN_PACKAGES | ({"vision_msgs": _ROS1_VISION_MSGS} if ros1 else {})).items():
+    for package, definitions in (
+        FOREIGN_PACKAGES | ({"vision_msgs": _ROS1_VISION_MSGS} if ros1 else {"ragtrack": OWN_MSGS})
+    ).items():
         for name, definition in definitions.items():
             if not is_service(definition):
                 store.register(get_types_from_msg(definition, f"{package}/msg/{name}"))
@@ -75,3 +88,8 @@ def box_of(bbox: Any) -> Box:
     """A vision_msgs/BoundingBox2D of ROS 2 or ROS 1."""
     centre = getattr(bbox.center, "position", bbox.center)
     return Box.around(centre.x, centre.y, bbox.size_x, bbox.size_y)
+
+
+def result_of(target: Any) -> Result:
+    """A ragtrack/Target."""
+    return Result(box_of(target.box), target.score, State(target.state), target.id, target.text, edge=target.edge)

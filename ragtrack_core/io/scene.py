@@ -1,4 +1,4 @@
-"""A made-up recording for the demo, benchmarks and tests: a warm red ball rolls through darkness past a blue one."""
+"""A made-up recording for benchmarks and tests: a warm red ball rolls through darkness past a blue one."""
 
 import math
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def target_box(seconds: float) -> Box:
 
 
 @cache
-def _yard() -> tuple[np.ndarray, np.ndarray]:
+def yard() -> tuple[np.ndarray, np.ndarray]:
     """Colours from 0 to 255, and temperatures from 0 to 1."""
     random = np.random.default_rng(0)
     colours, heat = np.zeros((SIZE[1], SIZE[0], 3), np.float32), np.zeros(SIZE[::-1], np.float32)
@@ -63,17 +63,21 @@ def _draw_ball(colours: np.ndarray, heat: np.ndarray, box: Box, colour: tuple[in
     heat[area] += cover * (warmth * (0.8 + 0.2 * z) - heat[area])
 
 
+def recorded(colours: np.ndarray, heat: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    noise = random.standard_normal(heat.shape, np.float32)
+    rgb = np.clip(colours + 2 + 2 * noise[..., None], 0, 255).astype(np.uint8)
+    return rgb, (7000 + 400 * heat + 2 * noise[::-1]).astype(np.uint16)
+
+
 def samples(size: Size = SIZE, rate: float = RATE) -> Iterator[tuple[Sample, np.ndarray]]:
     """Frames with 8-bit RGB and raw 16-bit thermal, each with the red ball's box."""
     random = np.random.default_rng(1)
     for index in range(round(SECONDS * rate)):
         seconds = index / rate
-        box, (colours, heat) = target_box(seconds), map(np.copy, _yard())
+        box, (colours, heat) = target_box(seconds), map(np.copy, yard())
         _draw_ball(colours, heat, Box.around(560 - 14 * seconds, 280, box.w, box.h), (30, 70, 230), 0.4)
         _draw_ball(colours, heat, box, (235, 25, 25), 1.0)
         daylight = float(np.clip((abs(seconds - 11) - 2.5) / 1.5, 0.01, 1))
-        noise = random.standard_normal(heat.shape, np.float32)
-        rgb = cv2.resize(np.clip(colours * daylight + 2 + 2 * noise[..., None], 0, 255).astype(np.uint8), size)
-        thermal = cv2.resize((7000 + 400 * heat + 2 * noise[::-1]).astype(np.uint16), size)
+        rgb, thermal = (cv2.resize(one, size) for one in recorded(colours * daylight, heat, random))
         truth = np.array(box.scaled(size[0] / SIZE[0], size[1] / SIZE[1]))
         yield Sample(View(rgb), View(thermal), seconds, round(seconds * 1e9)), truth

@@ -1,42 +1,158 @@
-"""Whether a colour is in a picture at all, which CLIP is poor at telling."""
+"""The colour of an object and of each part of a person, from the pixels within its mask and from SigLIP's opinion.
+
+`fitting/colours.py` fits the network.
+"""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-# Hues in degrees, generous at both ends, with the least saturation.
-_HUES = {
-    "red": (325, 382, 0.3),
-    "orange": (5, 48, 0.35),
-    "yellow": (35, 85, 0.25),
-    "green": (60, 185, 0.15),
-    "blue": (175, 265, 0.15),
-    "purple": (245, 330, 0.15),
-    "pink": (285, 380, 0.1),
-    "brown": (350, 415, 0.1),
+from ragtrack_core.language import matcher
+from ragtrack_core.language.claims import COLOURS, GREYS, Colour
+from ragtrack_core.language.judging import judge
+from ragtrack_core.language.outliner import Outline
+from ragtrack_core.language.views import cut_out
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import scaling
+
+FORMAT = {"format": "ragtrack-colours", "version": "1"}
+SHIPPED = Path(__file__).with_name("colours.safetensors")
+_WORDINGS = {
+    "whole": "{} object",
+    "top": "person wearing a {} shirt",
+    "trousers": "person wearing {} pants",
+    "hat": "person wearing a {} hat",
+    "carried": "person with a {} bag",
 }
+PARTS = tuple(_WORDINGS)
+PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
+SIDE = 40
+_RIM_PIXELS, _UNLIKE = 48, 60.0
+_DARK_BELOW, _LIGHT_ABOVE, _SHADE_SOFTNESS = 0.4, 0.5, 0.05
+"""Of a part's mean brightness."""
+_SHARED_ODDS = 5.0
+"""One of several colours is expected to cover less."""
 
 
-def _hsv(picture: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(picture.astype(np.float32) / 255, cv2.COLOR_RGB2HSV).transpose(2, 0, 1)
+class Sample(NamedTuple):
+    """What the network is given of one object."""
+
+    pixels: np.ndarray
+    mask: np.ndarray
+    places: np.ndarray
+    """Of each pixel: across and down in the box, the box's aspect, and how unlike the background it is."""
+    tokens: np.ndarray
+    opinions: np.ndarray
+    """SigLIP's logits for `PROMPTS`."""
+
+    @classmethod
+    def of(
+        cls, picture: np.ndarray, region: Box, box: Box, outline: Outline, tokens: np.ndarray, opinions: np.ndarray
+    ) -> "Sample":
+        to_picture, to_mask = scaling((SIDE, SIDE), region[2:]), scaling(outline.region[2:], outline.logits.shape)
+        to_picture[:2, 2] += np.subtract(region[:2], outline.region[:2])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        mask = cv2.warpAffine(outline.logits, (to_mask @ to_picture)[:2], (SIDE, SIDE), flags=flags, borderValue=(-9,))
+        steps = (np.arange(SIDE) + 0.5) / SIDE - 0.5
+        across, down = np.meshgrid(np.abs(steps) * region.w / box.w, steps * region.h / box.h)
+        pixels, aspect = cut_out(picture, region, SIDE), np.full_like(down, np.log(box.h / box.w) / 2)
+        # Around a small, blurred object the mask often leaks.
+        rim = pixels[np.maximum(across, np.abs(down)) > 0.5].astype(np.float32)
+        distances = np.linalg.norm(pixels[:, :, None] - rim[:: 1 + len(rim) // _RIM_PIXELS], axis=-1)
+        unlike = np.tanh(np.percentile(distances, 20, axis=-1) / _UNLIKE) - 0.5
+        places = np.stack([across, down, aspect, unlike], -1).astype(np.float32)
+        return cls(pixels, mask, places, tokens, opinions.astype(np.float32))
 
 
-def share(picture: np.ndarray, colour: str) -> float:
-    """The share of pixels with this hue. White, grey and black depend on the light, and count as everywhere."""
-    if colour not in _HUES:
-        return 1.0
-    hue, saturation, value = _hsv(picture)
-    low, high, least = _HUES[colour]
-    return float((((hue - low) % 360 <= high - low) & (saturation >= least) & (value > 0.12)).mean())
+class ColourNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.naming = nn.Sequential(nn.Linear(7, 32), nn.Tanh(), nn.Linear(32, len(COLOURS)))
+        self.by_place = nn.Sequential(nn.Linear(4, 16), nn.Tanh(), nn.Linear(16, len(PARTS)))
+        self.by_content = nn.Linear(matcher.WIDTH, len(PARTS), bias=False)
+        self.content_colour = nn.Linear(matcher.WIDTH, len(COLOURS), bias=False)
+        self.by_mask = nn.Parameter(torch.ones(len(PARTS)))
+        self.salience = nn.Parameter(torch.zeros(len(COLOURS)))
+        self.trust = nn.Parameter(torch.tensor([[1.0, 0.5]] * len(PARTS)))
+        self.leaning = nn.Parameter(torch.zeros(len(PARTS), len(COLOURS)))
+        self.register_buffer("usual_opinions", torch.zeros(len(PARTS), len(COLOURS)))
+
+    def names(self, pixels: Tensor) -> Tensor:
+        """Logits over `COLOURS`, of RGB in 0..1."""
+        high = pixels.amax(-1, keepdim=True)
+        chroma, tint = high - pixels.amin(-1, keepdim=True), pixels - pixels.mean(-1, keepdim=True)
+        hue = tint / (chroma + 0.05)
+        return self.naming(
+            torch.cat(
+                [4 * high - 2, 4 * pixels.mean(-1, True) - 2, 6 * chroma - 1, 4 * chroma / (high + 0.05) - 1, 4 * hue],
+                -1,
+            )
+        )
+
+    def forward(
+        self, pixels: Tensor, mask: Tensor, places: Tensor, tokens: Tensor, opinions: Tensor
+    ) -> tuple[Tensor, ...]:
+        """A batch of samples -> each part's log probabilities and shares of colours, brightness, and place."""
+        pixels = pixels.flatten(1, 2) / 255
+        content = self.by_content(tokens).transpose(1, 2).unflatten(2, (matcher.GRID, matcher.GRID))
+        where = (
+            F.interpolate(content, SIDE, mode="bilinear").flatten(2) + 3 * self.by_place(3 * places).flatten(1, 2).mT
+        )
+        outside = (places[..., :2].abs().amax(-1) - 0.5).clamp(min=0).flatten(1)[:, None]
+        inside = F.logsigmoid(mask.flatten(1).clamp(-5, 5) - 1)[:, None]
+        where = (where + self.by_mask[:, None] * inside - 30 * outside).softmax(-1)
+        shares = where @ self.names(pixels).softmax(-1)
+        opinions = opinions.unflatten(1, self.leaning.shape) - self.usual_opinions
+        logits = self.trust[:, :1] * ((shares + 0.003).log() + self.salience) + self.trust[:, 1:] * opinions
+        cells = F.avg_pool2d(where.unflatten(2, (SIDE, SIDE)), SIDE // matcher.GRID, divisor_override=1).flatten(2)
+        logits = logits + self.content_colour(
+            F.dropout(cells @ F.layer_norm(tokens, (matcher.WIDTH,)), 0.5, self.training)
+        )
+        return (logits + self.leaning).log_softmax(-1), shares, (where @ pixels.amax(-1, keepdim=True))[..., 0], where
 
 
-def dominant(picture: np.ndarray) -> str:
-    """The colour of most of the picture, or nothing if there is none."""
-    hue, saturation, value = (channel.ravel() for channel in _hsv(picture))
-    bands = ((15, "red"), (40, "orange"), (70, "yellow"), (170, "green"), (255, "blue"), (300, "purple"), (340, "pink"))
-    names = np.select([hue < limit for limit, _ in bands], [name for _, name in bands], "red")
-    names = np.where((names == "orange") & (value < 0.65), "brown", names)
-    names = np.select(
-        [value < 0.2, (saturation < 0.2) & (value > 0.75), saturation < 0.2], ["black", "white", "grey"], names
-    )
-    found, counts = np.unique(names, return_counts=True)
-    return str(found[counts.argmax()]) if counts.max() > 0.4 * len(names) else ""
+def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Sequence[str]) -> dict[str, float]:
+    """From one part's outputs."""
+    columns = list(map(COLOURS.index, hues))
+    chance = float(np.clip(chances[columns].sum(), 1e-6, 1 - 1e-6))
+    return {
+        "odds": math.log(chance / (1 - chance)),
+        "share": math.log(shares[columns].sum() + 0.003),
+        "is_plain": float(bool(GREYS & set(hues))),
+        "is_small": float(part in ("hat", "carried")),
+    }
+
+
+class Palette:
+    """One object's colours."""
+
+    def __init__(self, network: ColourNetwork, sample: Sample) -> None:
+        with torch.inference_mode():
+            logs, shares, brightness, _ = network(*(torch.from_numpy(array)[None].float() for array in sample))
+        self._chances, self._brightness = logs[0].exp().numpy(), brightness[0].numpy()
+        self._shares = shares[0].numpy()
+
+    def likeliest(self, part: str) -> str:
+        return COLOURS[self._chances[PARTS.index(part)].argmax()]
+
+    def holds(self, claim: Colour) -> float:
+        part, probability = PARTS.index(claim.part), 1.0
+        if claim.hues:
+            probability = judge(
+                "colour", colour_evidence(self._chances[part], self._shares[part], claim.part, claim.hues)
+            )
+            odds = probability * (_SHARED_ODDS if claim.shared else 1)
+            probability = odds / (odds + 1 - probability)
+        if claim.shade:
+            brightness = self._brightness[part]
+            margin = brightness - _LIGHT_ABOVE if claim.shade == "light" else _DARK_BELOW - brightness
+            # Beside a hue, a shade only has to be roughly right.
+            probability /= 1 + np.exp(-margin / _SHADE_SOFTNESS - (4 if claim.hues else 1))
+        return float(probability)

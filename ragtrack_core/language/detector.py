@@ -1,30 +1,90 @@
-"""A zero-shot detector run over tiles, so that it also sees small objects."""
+"""OWL-ViT run over tiles, so that it also sees small objects. What it sees is kept, and can be asked any noun."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
+from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
+from torch import Tensor
 
-from ragtrack_core.hub import HubModel
-from ragtrack_core.language.pretrained import load_transformer
-from ragtrack_core.language.views import resized
+from ragtrack_core import hub
+from ragtrack_core.language.parts import Definition, Part, Texts
+from ragtrack_core.language.pretrained import load_model
+from ragtrack_core.language.views import cut_out
+from ragtrack_core.model.text import tokenize
 from ragtrack_core.result import Box
 
-_INPUT = 768
-_PER_PICTURE = 40
-# The score at which each family starts to mean something. Only OWL-ViT's is measured.
-_UNIT_SCORES = {"owlvit": 0.05, "owlv2": 0.1}
-_OTHER_UNIT_SCORE = 0.3
+INPUT = 768
+CELLS_ACROSS = 3
+"""Of a mosaic of enlarged objects."""
+_CONTEXT = 16
+_MOST_TILES = 12
 
 
-class Proposal(NamedTuple):
-    box: Box
-    score: float
-    """1 is the detector's threshold."""
-    camera: str
+class DetectorImage(Definition):
+    source = hub.DETECTOR
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = load_model("OwlViTForObjectDetection", self.source, attn_implementation="eager")
+        del self.model.owlvit.text_model
+
+    def examples(self) -> dict[str, Tensor]:
+        return {"pictures": torch.zeros(1, INPUT, INPUT, 3, dtype=torch.uint8)}
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        pixels = pictures.float() / 255
+        pixels = (pixels - pixels.new_tensor(OPENAI_DATASET_MEAN)) / pixels.new_tensor(OPENAI_DATASET_STD)
+        grid = self.model.image_embedder(pixels.permute(0, 3, 1, 2))[0]
+        cells, head = grid.flatten(1, 2), self.model.class_head
+        scale = F.elu(head.logit_scale(cells)) + 1
+        boxes = self.model.box_predictor(cells, grid)
+        return boxes, scale * F.normalize(head.dense0(cells), dim=-1), scale * head.logit_shift(cells)
+
+
+class DetectorText(Definition):
+    source = hub.DETECTOR
+
+    def __init__(self) -> None:
+        super().__init__()
+        model = load_model("OwlViTForObjectDetection", self.source, attn_implementation="eager").owlvit
+        self.tower, self.projection = model.text_model, model.text_projection
+
+    def examples(self) -> dict[str, Tensor]:
+        return {"pieces": torch.arange(_CONTEXT)[None]}
+
+    def forward(self, pieces: Tensor) -> tuple[Tensor]:
+        return (F.normalize(self.projection(self.tower(pieces).pooler_output), dim=-1),)
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    boxes: np.ndarray
+    """x, y, w and h in the picture's pixels."""
+    embeddings: np.ndarray
+    shifts: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: np.ndarray) -> "Detections":
+        return Detections(self.boxes[rows], self.embeddings[rows], self.shifts[rows])
+
+    def logits(self, queries: np.ndarray) -> np.ndarray:
+        """Boxes x queries."""
+        return self.embeddings @ queries.T + self.shifts
+
+    def shared_with(self, box: Box) -> np.ndarray:
+        ends = np.minimum(self.boxes[:, :2] + self.boxes[:, 2:], (box.x + box.w, box.y + box.h))
+        return (ends - np.maximum(self.boxes[:, :2], box[:2])).clip(0).prod(1)
+
+    def like(self, box: Box, least_iou: float) -> "Detections":
+        shared = self.shared_with(box)
+        return self[shared > least_iou * (self.boxes[:, 2:].prod(1) + box.w * box.h - shared)]
 
 
 def tiles(size: tuple[int, int], share: float) -> list[Box]:
@@ -33,92 +93,59 @@ def tiles(size: tuple[int, int], share: float) -> list[Box]:
     starts = [
         np.linspace(0, max(0, extent - side), 1 + math.ceil(max(0, extent - side) / (0.85 * side))) for extent in size
     ]
-    if len(starts[0]) * len(starts[1]) > 12:
+    if len(starts[0]) * len(starts[1]) > _MOST_TILES:
         return []
     return [Box(round(x), round(y), side, side) for y in starts[1] for x in starts[0]]
 
 
-def _square(picture: np.ndarray, region: Box, size: int) -> np.ndarray:
-    x, y, side = round(region.x), round(region.y), round(region.w)
-    inside = picture[max(y, 0) : y + side, max(x, 0) : x + side]
-    above, before = max(-y, 0), max(-x, 0)
-    margins = above, side - above - inside.shape[0], before, side - before - inside.shape[1]
-    return resized(cv2.copyMakeBorder(inside, *margins, cv2.BORDER_CONSTANT, value=(128,) * 3), size)
-
-
-def _is_whole(box: Box, tile: Box, size: tuple[int, int]) -> bool:
-    """False for a box that the tile cuts off, or that a coarser level sees better."""
-    margin = 0.012 * tile.w
-    cut = (
-        (tile.x > 0 and box.x < tile.x + margin)
-        or (tile.y > 0 and box.y < tile.y + margin)
-        or (tile.x + tile.w < size[0] and box.x + box.w > tile.x + tile.w - margin)
-        or (tile.y + tile.h < size[1] and box.y + box.h > tile.y + tile.h - margin)
-    )
-    inside = box.overlap(Box(0, 0, *size)) > 0.7 * box.w * box.h
-    return inside and not cut and (tile.w >= max(size) or box.side < 0.45 * tile.w)
+def _whole(found: Detections, tile: Box, size: tuple[int, int]) -> Detections:
+    """Less the boxes that the tile cuts off, or that a coarser level sees better."""
+    margin, (x, y, w, h) = 0.012 * tile.w, found.boxes.T
+    cut = (tile.x > 0) & (x < tile.x + margin) | (tile.y > 0) & (y < tile.y + margin)
+    cut |= (tile.x + tile.w < size[0]) & (x + w > tile.x + tile.w - margin)
+    cut |= (tile.y + tile.h < size[1]) & (y + h > tile.y + tile.h - margin)
+    inside = found.shared_with(Box(0, 0, *size)) > 0.7 * w * h
+    return found[inside & ~cut & ((tile.w >= max(size)) | (np.sqrt(w * h) < 0.45 * tile.w))]
 
 
 class Detector:
-    def __init__(self, source: HubModel, device: str) -> None:
-        self._processor, self._model = load_transformer("AutoModelForZeroShotObjectDetection", source, device)
-        self._is_owl = self._model.config.model_type in _UNIT_SCORES
-        self._unit = _UNIT_SCORES.get(self._model.config.model_type, _OTHER_UNIT_SCORE)
+    def __init__(self, device: torch.device, threads: int, usual: Sequence[str]) -> None:
+        self._image = Part(DetectorImage, device, threads)
+        self.queries = Texts(Part(DetectorText, device, threads), self._tokenize, usual)
 
-    def search(self, pictures: dict[str, np.ndarray], share: float, noun: str) -> list[Proposal]:
-        size = next(iter(pictures.values())).shape[1::-1]
-        places = [(camera, tile) for camera in pictures for tile in tiles(size, share)]
-        found = self._detect([_square(pictures[camera], tile, _INPUT) for camera, tile in places], noun)
-        proposals = []
-        for (camera, tile), boxes in zip(places, found, strict=True):
-            for unit_box, score in boxes:
-                box = self._placed(unit_box, tile)
-                if _is_whole(box, tile, size):
-                    proposals.append(Proposal(box.clipped(size, 2), score, camera))
-        return proposals
+    def search(self, picture: np.ndarray, share: float) -> list[Detections]:
+        """Of each tile."""
+        size = picture.shape[1], picture.shape[0]
+        regions = tiles(size, share)
+        found = self._detect([cut_out(picture, tile, INPUT) for tile in regions])
+        return [_whole(_placed(one, tile), tile, size) for one, tile in zip(found, regions, strict=True)]
 
-    def look_closer(self, pictures: dict[str, np.ndarray], proposals: Sequence[Proposal], noun: str) -> list[Proposal]:
-        """Each proposal as the detector sees it enlarged; four share one picture."""
-        regions = [
-            Box.around(*one.box.centre, *[round(max(32, 3 * one.box.w, 3 * one.box.h))] * 2) for one in proposals
-        ]
-        cells = [
-            _square(pictures[one.camera], region, _INPUT // 2) for one, region in zip(proposals, regions, strict=True)
-        ]
-        cells += [np.full_like(cells[0], 128) for _ in range(-len(cells) % 4)]
-        mosaics = [
-            np.vstack([np.hstack(cells[i : i + 2]), np.hstack(cells[i + 2 : i + 4])]) for i in range(0, len(cells), 4)
-        ]
-        found, closer = self._detect(mosaics, noun), []
-        for index, (proposal, region) in enumerate(zip(proposals, regions, strict=True)):
-            row, column = divmod(index % 4, 2)
-            mosaic = Box(region.x - column * region.w, region.y - row * region.h, 2 * region.w, 2 * region.h)
-            boxes = ((self._placed(box, mosaic), score) for box, score in found[index // 4])
-            box, score = next(
-                ((box, score) for box, score in boxes if box.iou(proposal.box) > 0.35), (proposal.box, 0.0)
-            )
-            closer.append(Proposal(box, score, proposal.camera))
+    def look_at(self, squares: Sequence[tuple[np.ndarray, Box]]) -> list[Detections]:
+        """Of a square in each picture. Several share one pass."""
+        regions = [region for _, region in squares]
+        across = 2 if len(squares) <= 4 else CELLS_ACROSS
+        side, count = INPUT // across, across**2
+        cells = [cut_out(picture, region, side) for picture, region in squares]
+        cells += [np.full((side, side, 3), 128, np.uint8)] * (-len(cells) % count)
+        mosaics = np.reshape(cells, (-1, across, across, side, side, 3)).swapaxes(2, 3).reshape(-1, INPUT, INPUT, 3)
+        found, closer = self._detect(list(mosaics)), []
+        for index, (x, y, w, h) in enumerate(regions):
+            row, column = divmod(index % count, across)
+            placed = _placed(found[index // count], Box(x - column * w, y - row * h, across * w, across * h))
+            closer.append(placed[placed.shared_with(regions[index]) > 0.85 * placed.boxes[:, 2:].prod(1)])
         return closer
 
-    @staticmethod
-    def _placed(unit_box: Box, region: Box) -> Box:
-        x, y, w, h = unit_box.scaled(region.w, region.h)
-        return Box(region.x + x, region.y + y, w, h)
+    def _detect(self, squares: list[np.ndarray]) -> list[Detections]:
+        return list(map(Detections, *self._image(np.stack(squares)))) if squares else []
 
-    @torch.inference_mode()
-    def _detect(self, squares: list[np.ndarray], noun: str) -> list[list[tuple[Box, float]]]:
-        """For each picture its best boxes, as shares of the picture, best first."""
-        batch, found = 16 if self._model.device.type == "cuda" else 1, []
-        for start in range(0, len(squares), batch):
-            images = squares[start : start + batch]
-            text = [[f"a photo of a {noun}"] if self._is_owl else f"{noun}."] * len(images)
-            inputs = self._processor(images=images, text=text, truncation=True, return_tensors="pt").to(
-                self._model.device
-            )
-            inputs["pixel_values"] = inputs["pixel_values"].to(self._model.dtype)
-            outputs = self._model(**inputs)
-            scores, indices = outputs.logits.float().amax(-1).sigmoid().topk(min(_PER_PICTURE, outputs.logits.shape[1]))
-            boxes = outputs.pred_boxes.float().gather(1, indices[..., None].expand(-1, -1, 4))
-            for rows, values in zip(boxes.tolist(), (scores / self._unit).tolist(), strict=True):
-                found.append([(Box.around(*row), value) for row, value in zip(rows, values, strict=True)])
-        return found
+    @staticmethod
+    def _tokenize(noun: str) -> list[int]:
+        *pieces, end = tokenize([f"a photo of a {noun}"])[0][0].tolist()
+        return [*pieces[: _CONTEXT - 1], end, *[0] * _CONTEXT][:_CONTEXT]
+
+
+def _placed(found: Detections, region: Box) -> Detections:
+    """From centres and sizes as shares of the region."""
+    sizes = found.boxes[:, 2:] * region[2:]
+    corners = found.boxes[:, :2] * region[2:] + region[:2] - sizes / 2
+    return Detections(np.hstack([corners, sizes]), found.embeddings, found.shifts)

@@ -10,28 +10,46 @@ from ragtrack_core.runtime import onednn
 from ragtrack_core.runtime.devices import choose_device, choose_precision
 
 
-def load_transformer(auto_class: str, source: HubModel, device: str) -> tuple[Any, Any]:
-    """The processor and the model."""
+def _first_line(error: Exception) -> str:
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), repr(error))
+
+
+def load_model(class_name: str, source: HubModel, **options: Any) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    where, folder = choose_device(device), source.folder()
-    dtype = choose_precision("auto", where)
-    if where.type == "cuda" and torch.cuda.get_device_capability(where) >= (8, 0):
-        dtype = torch.bfloat16  # What these models were trained in; some overflow in float16.
-    # On a CPU in bfloat16, plain products beat the fused attention kernel.
-    attention = {"attn_implementation": "eager"} if (where.type, dtype) == ("cpu", torch.bfloat16) else {}
+    folder = source.folder()
     try:
-        processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        model, report = getattr(transformers, auto_class).from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **attention
+        model, report = getattr(transformers, class_name).from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
         )
     except Exception as error:  # transformers raises several kinds for a folder that is not such a model.
-        raise WeightsError(f"cannot load {source.name} as {auto_class}: {str(error).splitlines()[0]}") from error
+        raise WeightsError(f"cannot load {source.name} as {class_name}: {_first_line(error)}") from error
     if report["missing_keys"]:
         raise WeightsError(f"{source.name} lacks {min(report['missing_keys'])}, which would be left random")
-    model = model.to(where).eval().requires_grad_(False)
+    return model.eval().requires_grad_(False)
+
+
+def precision_on(device: torch.device) -> torch.dtype:
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):
+        return torch.bfloat16  # What these models were trained in; some overflow in float16.
+    return choose_precision("auto", device)
+
+
+def load_transformer(auto_class: str, source: HubModel, device: str) -> tuple[Any, Any]:
+    """The processor and the model."""
+    import transformers
+
+    where = choose_device(device)
+    dtype = precision_on(where)
+    # On a CPU in bfloat16, plain products beat the fused attention kernel.
+    attention = {"attn_implementation": "eager"} if (where.type, dtype) == ("cpu", torch.bfloat16) else {}
+    model = load_model(auto_class, source, dtype=dtype, **attention).to(where)
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(source.folder(), trust_remote_code=False)
+    except Exception as error:
+        raise WeightsError(f"cannot load the processor of {source.name}: {_first_line(error)}") from error
     for module in list(model.modules()):
         if type(module).__name__.endswith("VisionTransformer"):
             onednn.pack(module)

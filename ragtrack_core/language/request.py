@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.language.claims import Claim, analyse
+from ragtrack_core.language.kinds import Kind
 
 MAX_TEXT_LENGTH = 1000
-COLOURS = ("red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey")
-SHADES = {"gray": "grey", "silver": "grey", "dark": "black", "navy": "blue", "violet": "purple", "beige": "brown"}
 _COMMAND = re.compile(
     r"^(?:(?:hey|ok|okay|(?:robot|drone)(?=[,:])|please|now|just|start|go and"
     r"|(?:can|could|would) you|i want(?: you)? to)\b\W*)*"
@@ -26,37 +26,6 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _COUNTED = re.compile(rf"\b({'|'.join(_ORDINALS)}) (.*?) ?from the (left|right|top|bottom)\b")
 _SIZE = re.compile(r"\b(largest|biggest|nearest|closest|smallest|furthest|farthest)\b(?: to (?:the camera|me|us))?")
 _ARTICLES = re.compile(r"^(?:(?:the|a|an|that|this|my|our|some)\s+)+")
-_LINKS = {
-    "in",
-    "with",
-    "without",
-    "on",
-    "at",
-    "near",
-    "by",
-    "behind",
-    "beside",
-    "next",
-    "under",
-    "to",
-    "that",
-    "who",
-    "which",
-}
-_NOUNS_IN_ING = {
-    "building",
-    "painting",
-    "duckling",
-    "ring",
-    "king",
-    "wing",
-    "swing",
-    "thing",
-    "railing",
-    "ceiling",
-    "dining",
-    "parking",
-}
 _DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "top": (0, -1), "upper": (0, -1), "bottom": (0, 1), "lower": (0, 1)}
 
 
@@ -72,7 +41,8 @@ def checked_text(text: str) -> str:
 class Request:
     phrase: str
     """The whole description, without command, article and position."""
-    noun: str
+    kind: Kind
+    claims: tuple[Claim, ...] = ()
     direction: tuple[int, int] | None = None
     """Towards which side of the image; (0, 0) is its centre."""
     size: int = 0
@@ -80,35 +50,15 @@ class Request:
     rank: int = 0
     """How many to pass over in that direction."""
 
-    @property
-    def colour(self) -> str | None:
-        """The first colour word, as written."""
-        words = self.phrase.split()
-        named = (word for word in words if word in COLOURS or (word in SHADES and word != "dark"))
-        colour = next(named, "dark" if "dark" in words else None)
-        return None if colour == self.noun else colour
-
 
 def _direction(places: str) -> tuple[int, int]:
     steps = [step for word, step in _DIRECTIONS.items() if word in places]
     return sum(x for x, _ in steps), sum(y for _, y in steps)
 
 
-def _noun(phrase: str) -> str:
-    """The words before the first preposition or participle, less their colours."""
-    words: list[str] = []
-    for word in phrase.split():
-        participle = word.endswith("ing") and word not in _NOUNS_IN_ING or word in ("dressed", "parked")
-        if words and (word in _LINKS or participle):
-            break
-        if word not in (*COLOURS, *SHADES, "light", "bright", "and") and not participle or (word == "light" and words):
-            words.append(word)
-    return " ".join(words) or phrase
-
-
 def parse(text: str) -> Request:
     phrase = _COMMAND.sub("", checked_text(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").lstrip("\"' "))
-    phrase = " ".join(re.sub(r"[^\w' -]|\bplease\b|\bfor me\b", " ", phrase).split()).strip("' ")
+    phrase = " ".join(re.sub(r"[^\w', -]|\bplease\b|\bfor me\b", " ", phrase).split()).strip("', ")
     phrase = _ARTICLES.sub("", phrase)
     direction, size, rank = None, 0, 0
     if counted := _COUNTED.search(phrase):
@@ -119,7 +69,7 @@ def parse(text: str) -> Request:
     elif (extreme := _SIZE.search(phrase)) and not re.match(r" (?:to|from|the)\b", phrase[extreme.end() :]):
         size = -1 if extreme[1] in ("smallest", "furthest", "farthest") else 1
         phrase = phrase[: extreme.start()] + phrase[extreme.end() :]
-    phrase = " ".join(phrase.split())
+    phrase = " ".join(phrase.split()).strip(", ")
     if not re.search(r"[^\W\d_]", phrase) or phrase in ("it", "the", "that", "this", "one", "him", "her", "them"):
         raise InputError(f"{text[:60]!r} names no object; say what to follow, as in 'the man in red'")
-    return Request(phrase, _noun(phrase), direction, size, rank)
+    return Request(phrase, *analyse(phrase), direction, size, rank)

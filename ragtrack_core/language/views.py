@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 
 from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame, grey, sparse
+from ragtrack_core.sensors.frame import Frame, grey, scaling, size_of, sparse
 
 _DARK = 50
 _SURROUNDINGS = 640
+_MOST_SAMPLES = 6
 
 
 def is_dark(picture: np.ndarray) -> bool:
@@ -20,23 +21,41 @@ def is_colourless(picture: np.ndarray) -> bool:
 
 def readable(picture: np.ndarray, camera: str) -> np.ndarray:
     """Thermal without false colour, and either camera stretched to the full range."""
-    picture = cv2.cvtColor(grey(picture), cv2.COLOR_GRAY2RGB) if camera == "thermal" else picture
-    low, high = np.percentile(picture[::3, ::3], (0.1, 99.9))
+    if camera == "thermal":
+        picture = cv2.cvtColor(grey(picture), cv2.COLOR_GRAY2RGB)
+        # A distant person is a few dozen of the hottest pixels, and must not be clipped.
+        low, high = np.percentile(picture[::3, ::3], 0.1), cv2.blur(picture, (3, 3)).max()
+    else:
+        low, high = np.percentile(picture[::3, ::3], (0.1, 99.9))
     table = np.clip((np.arange(256) - low) * 255 / max(high - low, 40), 0, 255)
     return cv2.LUT(picture, table.astype(np.uint8))
 
 
-def close_up(picture: np.ndarray, box: Box, size: int, context: float = 1.3) -> np.ndarray:
+def close_region(box: Box, context: float) -> Box:
     """The box with a margin. A narrow one is widened in part and stretched for the rest, to keep neighbours out."""
     least = 0.6 * context * max(box.w, box.h)
-    region = Box.around(*box.centre, max(box.w * context, least), max(box.h * context, least))
-    x, y, w, h = region.clipped((picture.shape[1], picture.shape[0]), 2)
-    return resized(picture[int(y) : int(y + h) + 1, int(x) : int(x + w) + 1], size)
+    return Box.around(*box.centre, max(box.w * context, least), max(box.h * context, least))
 
 
-def resized(picture: np.ndarray, size: int) -> np.ndarray:
-    method = cv2.INTER_AREA if min(picture.shape[:2]) > size else cv2.INTER_CUBIC
-    return cv2.resize(picture, (size, size), interpolation=method)
+def close_up(picture: np.ndarray, box: Box, size: int, context: float = 1.3) -> np.ndarray:
+    return cut_out(picture, close_region(box, context).clipped(size_of(picture), 2), size)
+
+
+def cut_out(picture: np.ndarray, region: Box, size: int) -> np.ndarray:
+    """A region stretched to a square, and grey outside the picture."""
+    # Warping alone would alias when it reduces.
+    steps = max(1, min(_MOST_SAMPLES, round(max(region.w, region.h) / size + 0.2)))
+    matrix = scaling((steps * size,) * 2, (region.w, region.h))[:2]
+    matrix[:, 2] += region.x, region.y
+    flags = (cv2.INTER_CUBIC if region.side < size else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    square = cv2.warpAffine(picture, matrix, (steps * size,) * 2, flags=flags, borderValue=(128,) * 3)
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def thumbnail(frame: Frame, box: Box, side: int = 96) -> np.ndarray:
+    """A box and a little around it, from each camera that sees it, side by side."""
+    region = Box.around(*box.centre, *[1.4 * max(box.w, box.h, 12)] * 2)
+    return np.hstack([frame.views[camera].averaged(region, (side, side)) for camera in frame.seeing(box)])
 
 
 def surroundings(frame: Frame, box: Box) -> tuple[dict[str, np.ndarray], Box]:

@@ -6,7 +6,8 @@ import time
 from ragtrack_core.live.history import History
 from ragtrack_core.tracking.target import BACKED_SECONDS, Target
 
-_MOST_STOPS = 3
+_FEW_STOPS, _SHORT_LAG, _STOP_SECONDS = 3, 3.0, 0.2
+"""A short lag gets a few stops, to be over soon. Over a longer one, flow alone would lose the target."""
 _SLICE_SECONDS = 0.001
 """The longest that a camera's frame has to wait for this."""
 
@@ -17,7 +18,8 @@ class CatchUp:
 
     def __init__(self, target: Target, newest: float) -> None:
         self.target, lag = target, newest - target.frame.time
-        count = min(_MOST_STOPS, math.floor(2 * lag / BACKED_SECONDS))
+        count = min(_FEW_STOPS, math.floor(2 * lag / BACKED_SECONDS))
+        count += math.floor(max(0, lag - _SHORT_LAG) / _STOP_SECONDS)
         self._stops = [target.frame.time + lag * (stop + 1) / count for stop in range(count)]
         target.behind = lag > 0
 

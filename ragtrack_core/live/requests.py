@@ -3,9 +3,9 @@
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.result import Result
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.loop import Loop, check_room
 from ragtrack_core.tracking.target import Target
@@ -13,12 +13,13 @@ from ragtrack_core.tracking.target import Target
 MAX_SEARCHES = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Request:
     number: int
     frame: Frame
+    """The one that is being searched."""
     add: bool
-    reply: Future[Result]
+    reply: Future[Any]
 
 
 class Requests:
@@ -28,9 +29,9 @@ class Requests:
         self._number_of: dict[str, int] = {}
         self.searching: list[Request] = []
 
-    def new(self, frame: Frame, add: bool, reply: Future[Result], searches: bool) -> Request:
+    def new(self, frame: Frame, add: bool, reply: Future[Any], searches: bool) -> Request:
         if searches and len(self.searching) >= MAX_SEARCHES:
-            raise InputError(f"{MAX_SEARCHES} text searches are in progress already")
+            raise InputError(f"{MAX_SEARCHES} searches are in progress already")
         request = Request(next(self._numbers), frame, add, reply)
         self.searching += [request] * searches
         return request

@@ -17,15 +17,19 @@ from ragtrack_core.live import threads
 from ragtrack_core.live.catch_up import CatchUp
 from ragtrack_core.live.history import KEPT_SECONDS, History, Kept
 from ragtrack_core.live.requests import Request, Requests
+from ragtrack_core.live.searches import Searches
 from ragtrack_core.live.updates import Update, in_silence
-from ragtrack_core.result import Box, Result, State
+from ragtrack_core.live.watch import Watch
+from ragtrack_core.result import Result, State
 from ragtrack_core.sensors.pairing import Pair, Pairer
 from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.sensors.slow_work import Runner
 from ragtrack_core.tracking.loop import Loop
 from ragtrack_core.tracking.policy import Look, Verdict
+from ragtrack_core.tracking.saved import SavedTarget
 from ragtrack_core.tracking.target import BLIND_SECONDS, Target
 from ragtrack_core.tracking.tracker import Tracker
+from ragtrack_core.tracking.wish import Start, Wish
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -59,7 +63,6 @@ class Session:
     def __init__(self, tracker: Tracker, listener: Listener, chores: Runner, **pairing: Any) -> None:
         self.tracker, self._listener = tracker, listener
         self._lane = threads.worker("network", threads.NETWORK_NICENESS)
-        self._searcher = threads.worker("search", threads.SEARCH_NICENESS)
         self.pairer = Pairer(**pairing, run=chores)
         self.rig = Rig(tracker.rig.registration, tracker.rig.screened, chores, awaits_rgb=True)
         self.counts: Counter[str] = Counter()
@@ -72,6 +75,7 @@ class Session:
         self._arrived_at, self._silence_due = math.inf, time.monotonic() + BLIND_SECONDS
         self._network_is_busy, self._running = False, True
         self._events: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._searches = Searches(tracker, self._requests, self._history, self._events.put, self._start)
         self._closing = Lock()
         self._thread = Thread(target=self._run, name="frames", daemon=True)
         self._thread.start()
@@ -83,15 +87,40 @@ class Session:
             self._events.put(lambda: None)
         self._thread.join()
         self._lane.shutdown()
-        self._searcher.shutdown(wait=False, cancel_futures=True)
+        self._searches.close()
 
     def add_image(self, camera: str, message: Any) -> None:
         self._events.put(partial(self._receive, camera, message, time.monotonic()))
 
-    def set_target(self, text: str, box: Box | None, stamp: int = 0, add: bool = False) -> Future[Result]:
-        """Start a target on the frame with this stamp. Tracking goes on while a text is searched for."""
+    def set_target(self, wish: Wish, stamp: int = 0, add: bool = False) -> Future[Result]:
+        """Start a target on the frame with this stamp. Tracking goes on while a text or a point is looked into."""
         reply: Future[Result] = Future()
-        return self._request(partial(self._set_target, text, box, stamp, add, reply), reply)
+        return self._request(partial(self._set_target, wish, stamp, add, reply), reply)
+
+    def watch(self, watch: Watch) -> Future[Result | None]:
+        """Search new frames until the target appears."""
+        return self._request(partial(self._searches.watch, watch), watch.reply)
+
+    def cancel(self, watch: Watch) -> Future[None]:
+        return self._request(partial(self._searches.cancel, watch))
+
+    def hold(self, stamp: int) -> Future[None]:
+        """Keep this frame, so that a target can start on it up to 15 s from now."""
+        return self._request(lambda: self._history.hold(self._history.at(stamp).time), changes=False)
+
+    def saved(self, id: str | None) -> Future[SavedTarget]:
+        return self._request(lambda: self._loop.target(id).saved(), changes=False)
+
+    def all_saved(self) -> Future[list[SavedTarget]]:
+        return self._request(lambda: [target.saved() for target in self._loop.targets.values()], changes=False)
+
+    def resume(self, saved: SavedTarget, add: bool = True, keep_id: bool = False) -> Future[Result]:
+        def resume() -> Result:
+            target = self.tracker.resumed(saved, self._loop.frame, keep_id)
+            self._requests.admit(self._requests.new(target.frame, add, Future(), searches=False), target)
+            return target.result
+
+        return self._request(resume)
 
     def clear(self) -> Future[None]:
         return self._request(self._requests.clear)
@@ -103,59 +132,53 @@ class Session:
         """False for a target that is gone."""
         return self._request(partial(self._loop.describe, id, description))
 
-    def _request(self, action: Callable[[], Any], reply: Future[T] | None = None) -> Future[T]:
+    def _request(self, action: Callable[[], Any], reply: Future[T] | None = None, changes: bool = True) -> Future[T]:
         """An action that is given its own `reply` answers it itself, unless it fails."""
         future: Future[T] = reply or Future()
+
+        def carry_out() -> None:
+            try:
+                value = action()
+            except Exception as error:  # The caller is owed an answer, and the present targets must go on.
+                future.set_exception(error)
+                return
+            if reply is None:
+                if changes:
+                    self._announce_change()
+                future.set_result(value)
+
         with self._closing:
             if self._running:
-                self._events.put(partial(self._carry_out, action, future, reply is None))
+                self._events.put(carry_out)
             else:
                 future.set_exception(InputError("the tracker is not active"))
         return future
 
-    def _carry_out(self, action: Callable[[], Any], reply: Future[Any], answers: bool) -> None:
-        try:
-            value = action()
-        except Exception as error:  # The caller is owed an answer, and the present targets must go on.
-            reply.set_exception(error)
-            return
+    def _set_target(self, wish: Wish, stamp: int, add: bool, reply: Future[Result]) -> None:
+        frame, wish = self._history.at(stamp).moment.frame, wish.checked()
+        if (age := self._newest_age()) > KEPT_SECONDS and frame.views:
+            raise InputError(f"the newest image is {age:.1f} s old: the cameras are silent or frozen")
+        request = self._requests.new(frame, add, reply, searches=wish.box is None)
+        if wish.box is None:
+            self._searches.resolve(request, wish)
+        else:
+            self._start(request, self.tracker.resolve(frame, wish))
+
+    def _newest_age(self) -> float:
+        newest = self._loop.frame
+        return time.monotonic() - self._arrived_at + newest.time - newest.changed_at if newest else math.inf
+
+    def _start(self, request: Request, start: Start) -> None:
+        target = self.tracker.create(request.frame, start)
+        self._requests.admit(request, target)
+        started = target.result
+        self._catching_up[target.id] = CatchUp(target, self._history.at(0).time)
+        self._announce_change()
+        request.reply.set_result(started)
+
+    def _announce_change(self) -> None:
         self._refresh_results()
         self._listener.on_change(self.results)
-        if answers:
-            reply.set_result(value)
-
-    def _set_target(self, text: str, box: Box | None, stamp: int, add: bool, reply: Future[Result]) -> None:
-        frame, newest = self._history.at(stamp).frame, self._history.at(0).frame
-        age = time.monotonic() - self._arrived_at + newest.time - newest.changed_at
-        if age > KEPT_SECONDS and frame.views:
-            raise InputError(f"the newest image is {age:.1f} s old: the cameras are silent or frozen")
-        request = self._requests.new(frame, add, reply, searches=box is None and bool(text.strip()))
-        if request in self._requests.searching:
-            self._searcher.submit(self._search, request, text)
-        else:
-            self._start(request, *self.tracker.resolve(frame, box, text))
-
-    def _search(self, request: Request, text: str) -> None:
-        outcome: Future[tuple[Box, str]] = Future()
-        if request.reply.done():
-            return
-        try:
-            outcome.set_result(self.tracker.resolve(request.frame, None, text))
-        except Exception as error:
-            outcome.set_exception(error)
-
-        def finish() -> None:
-            if self._requests.end_search(request):
-                self._start(request, *outcome.result())
-
-        self._events.put(partial(self._carry_out, finish, request.reply, False))
-
-    def _start(self, request: Request, box: Box, text: str) -> None:
-        target = self.tracker.create(request.frame, box, text)
-        self._requests.admit(request, target)
-        request.reply.set_result(target.result)
-        self._catching_up[target.id] = CatchUp(target, self._history.at(0).frame.time)
-        self._lane.submit(self.tracker.engine.prepare_batch, len(self._loop.targets))
 
     def _run(self) -> None:
         while self._running or not self._events.empty():
@@ -173,7 +196,8 @@ class Session:
         if self._pairs or any(not one.at_stop for one in self._catching_up.values()):
             return 0
         due = self.pairer.next_due()
-        return min(max(0, min(self._silence_due, math.inf if due is None else due) - time.monotonic()), 1)
+        due = min(self._silence_due, self._searches.next_due(), math.inf if due is None else due)
+        return min(max(0, due - time.monotonic()), 1)
 
     def _receive(self, camera: str, message: Any, arrival: float) -> None:
         self.counts[camera] += 1
@@ -191,6 +215,7 @@ class Session:
             self._silence_due = time.monotonic() + BLIND_SECONDS
             self._refresh_results()
             self._listener.on_silence(self.results)
+        self._searches.proceed(has_frames=self._newest_age() < KEPT_SECONDS)
         self._catch_up()
         if not (self._network_is_busy or self._pairs):
             self._ask_network()
@@ -231,7 +256,7 @@ class Session:
         if not targets:
             return
         if not self.tracker.engine.batches:
-            newest = self._history.at(0).frame.time
+            newest = self._history.at(0).time
             targets = [max(targets, key=lambda target: _claim(target, newest))]
         looks, self._network_is_busy = [target.look() for target in targets], True
         answering = self._lane.submit(self.tracker.answerer.answer, looks)

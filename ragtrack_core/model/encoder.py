@@ -76,8 +76,8 @@ class Encoder(nn.Module):
             made.append(keys_and_values[:, :, :REFERENCE_TOKENS])
             if layer in self.fusion_layers:
                 fusion = self.fusions[self.fusion_layers.index(layer)]
-                x, swap = fusion(x, cameras, attended, next(earlier, None))
-                made.append(swap)
+                x, source = fusion(x, cameras, attended, next(earlier, None))
+                made.append(source)
             if layer == self.early_layer:
                 early = x
         return Encoded(by_camera(self.norm(x), cameras), by_camera(early, cameras), made)

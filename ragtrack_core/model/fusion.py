@@ -7,12 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import REFERENCE_TOKENS, SEARCH_TOKENS, TEMPLATE_GRID, ModelConfig
-from ragtrack_core.model.layers import Attended, Linear, attention_map, by_camera
-
-
-def highest(values: Tensor, count: int) -> Tensor:
-    """A mask of the `count` largest values along the last dimension."""
-    return torch.zeros_like(values).scatter(-1, values.topk(count, sorted=False).indices, 1.0) > 0
+from ragtrack_core.model.layers import Attended, Linear, attention_map, by_camera, scaled_product
 
 
 class TokenSelection(nn.Module):
@@ -20,28 +15,38 @@ class TokenSelection(nn.Module):
 
     rows: Tensor
     row_weights: Tensor
+    head_start: Tensor
 
-    def __init__(self, keep_ratio: float) -> None:
+    def __init__(self, keep_ratio: float, heads: int) -> None:
         super().__init__()
-        self.keep = math.ceil(keep_ratio * SEARCH_TOKENS)
+        self.dropped = SEARCH_TOKENS - math.ceil(keep_ratio * SEARCH_TOKENS)
         centre = torch.zeros(TEMPLATE_GRID, TEMPLATE_GRID, device="cpu")
         centre[2:6, 2:6] = 1 / 32
         search = centre.new_full((SEARCH_TOKENS,), 1 / SEARCH_TOKENS)
         weights = torch.cat([centre.new_ones(2), centre.flatten().repeat(2), search])
         self.register_buffer("rows", weights.nonzero()[:, 0], persistent=False)
-        self.register_buffer("row_weights", weights[None], persistent=False)
+        self.register_buffer("row_weights", weights[self.rows].repeat(heads)[None, None], persistent=False)
+        # More than all the attention there is, so that no reference token is dropped.
+        head_start = F.pad(torch.zeros_like(search), (REFERENCE_TOKENS, 0), value=8 * heads)
+        self.register_buffer("head_start", head_start, persistent=False)
 
+    @torch.no_grad()
     def forward(self, attended: Attended) -> Tensor:
+        """B x N x 1: the places of the tokens that are not kept."""
         query, key, attention = attended
-        weights = self.row_weights
         if attention is None:
-            attention = attention_map(query.detach().index_select(2, self.rows), key.detach())
-            weights = weights.index_select(1, self.rows)
-        received = (weights.to(attention.dtype) @ attention).float().sum((1, 2))
-        return highest(received[:, -SEARCH_TOKENS:], self.keep)
+            attention = attention_map(query.index_select(2, self.rows), key)
+        else:
+            attention = attention.index_select(2, self.rows)
+        weights = self.row_weights.expand(attention.shape[0], -1, -1)
+        received = torch.baddbmm(self.head_start, weights, attention.flatten(1, 2))
+        return received.topk(self.dropped, largest=False, sorted=False).indices.transpose(1, 2)
 
 
 class Adapter(nn.Module):
+    SLOPE = 1.702
+    """QuickGELU's."""
+
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.down = Linear(width, hidden)
@@ -50,31 +55,38 @@ class Adapter(nn.Module):
         nn.init.zeros_(self.up.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.down(x)
-        return self.up(x * torch.sigmoid(1.702 * x))
+        return self.up(F.silu(self.SLOPE * self.down(x)) / self.SLOPE)
 
 
 class TokenFusion(nn.Module):
+    own_camera: Tensor
+    other_camera: Tensor
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.exchanged = int(config.exchange_ratio * config.width)
-        self.select = TokenSelection(config.keep_ratio)
+        self.select = TokenSelection(config.keep_ratio, config.heads)
         self.project_rgb = Linear(config.width, config.width, bias=False)
         self.project_thermal = Linear(config.width, config.width, bias=False)
         self.adapter = Adapter(config.width, config.adapter_width) if config.adapter_width else nn.Identity()
+        is_thermal = torch.tensor([False, True], device="cpu")[:, None, None]
+        self.register_buffer("own_camera", is_thermal.repeat(1, 1, 1, config.width), persistent=False)
+        self.register_buffer("other_camera", ~self.own_camera, persistent=False)
 
-    def forward(self, x: Tensor, cameras: int, attended: Attended, swap: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Given an earlier choice of channels to swap, every token is kept. One camera stands in for both."""
-        kept = x
-        if swap is None:
-            kept = x * F.pad(self.select(attended).to(x.dtype), (REFERENCE_TOKENS, 0), value=1)[..., None]
+    def forward(self, x: Tensor, cameras: int, attended: Attended, source: Tensor | None) -> tuple[Tensor, Tensor]:
+        """`source` is B x 2 x 1 x C: whether each camera's channel is taken from thermal. Given an earlier choice of
+        it, every token is kept. One camera stands in for both."""
+        kept = x if source is not None else x.scatter(1, self.select(attended).expand(-1, -1, x.shape[2]), 0.0)
         kept = by_camera(kept, cameras)
         rgb, thermal = self.project_rgb(kept[:, 0]), self.project_thermal(kept[:, -1])
-        if swap is None:
-            # The column means of rgb' thermal, without that C x C matrix; in float32, as half would overflow.
-            relevance = (rgb.detach().float().mean(-1, keepdim=True) * thermal.detach()).mean(1)
-            swap = highest(relevance, self.exchanged)[:, None].to(rgb.dtype)
-        # Arithmetic selects exactly here, and is several times faster than torch.where on a CPU.
-        leave = 1 - swap
-        exchanged = torch.stack([swap * thermal + leave * rgb, swap * rgb + leave * thermal], 1)
-        return x + self.adapter(exchanged[:, :cameras].flatten(0, 1)), swap
+        if source is None:
+            source = self._sources(rgb.detach(), thermal.detach())
+        exchanged = torch.where(source[:, :cameras], thermal[:, None], rgb[:, None])
+        return x + self.adapter(exchanged.flatten(0, 1)), source
+
+    def _sources(self, rgb: Tensor, thermal: Tensor) -> Tensor:
+        # The column means of rgb' thermal, without that C x C matrix, whose sums would overflow in half precision.
+        relevance = scaled_product(rgb.mean(-1)[:, None], thermal, 1 / (REFERENCE_TOKENS + SEARCH_TOKENS))
+        swapped = relevance.topk(self.exchanged, sorted=False).indices[:, None].expand(-1, 2, -1, -1)
+        other = self.other_camera[..., : self.exchanged].expand_as(swapped)
+        return self.own_camera.expand(swapped.shape[0], -1, -1, -1).scatter(3, swapped, other)

@@ -25,8 +25,16 @@ def merge_heads(x: Tensor) -> Tensor:
     return x.transpose(1, 2).flatten(2)
 
 
+def scaled_product(left: Tensor, right: Tensor, scale: float) -> Tensor:
+    """Of two batches of matrices, in one operation that scales before it rounds."""
+    if torch.jit.is_tracing():  # ONNX has no such operation, and would add the unused first argument.
+        return (left * scale) @ right
+    return torch.baddbmm(left[:, :, :1], left, right, beta=0, alpha=scale)
+
+
 def attention_map(query: Tensor, key: Tensor) -> Tensor:
-    return ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
+    logits = scaled_product(query.flatten(0, 1), key.flatten(0, 1).transpose(1, 2), query.shape[-1] ** -0.5)
+    return logits.softmax(-1).reshape(-1, query.shape[1], query.shape[2], key.shape[2])
 
 
 class Attended(NamedTuple):
@@ -109,9 +117,9 @@ class CrossAttention(nn.Module):
         self.key_value = Linear(width, 2 * width, bias=False)
         self.proj = Linear(width, width)
 
-    def forward(self, x: Tensor, context: Tensor, visible: Tensor | None = None) -> Tensor:
-        """x: B x N x C attends to context: B x M x C, where visible: B x M is true. Returns x plus the result."""
+    def forward(self, x: Tensor, context: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """x: B x N x C plus what it reads from context: B x M x C. hidden: B x M is added to the logits."""
         key, value = split_heads(self.key_value(context), 2 * self.heads).chunk(2, 1)
         query = split_heads(self.query(x), self.heads)
-        mask = None if visible is None else visible[:, None, None]
+        mask = None if hidden is None else hidden[:, None, None]
         return self.proj(merge_heads(F.scaled_dot_product_attention(query, key, value, mask)), residual=x)

@@ -1,32 +1,54 @@
 """CRM: the knowledge base of text tokens, retrieval from it, and the reasoning token."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import TEMPLATE_TOKENS, ModelConfig
-from ragtrack_core.model.layers import CrossAttention, Linear
+from ragtrack_core.model.layers import CrossAttention, Linear, scaled_product
+
+_EMPTY = -1e4
+"""Added to an empty slot's similarity and attention. Half precision holds it."""
 
 
-def occupied(knowledge: Tensor) -> Tensor:
-    """Empty slots are rows of zeros, so that the state has one shape from the first frame on."""
-    return knowledge.abs().sum(-1) > 0
+class KnowledgeBase(nn.Module):
+    """Empty slots are rows of zeros at the end, so that the state has one shape from the first frame on."""
 
+    orders: Tensor
+    penalties: Tensor
 
-def similarity(text: Tensor, knowledge: Tensor) -> Tensor:
-    # An epsilon that half precision can hold, for runtimes that lower everything to it.
-    return (F.normalize(text, dim=-1, eps=1e-4) * F.normalize(knowledge, dim=-1, eps=1e-4)).sum(-1)
+    def __init__(self, size: int, top_k: int) -> None:
+        super().__init__()
+        self.top_k, slots = top_k, list(range(size))
+        # For each count of entries, and for a known or a new text: where each slot comes from. The text is at `size`.
+        orders = [[slots, [size if slot == count else slot for slot in slots]] for count in slots]
+        orders += [[slots, [0, *slots[2:], size][:size]]]
+        orders[0][0] = orders[0][1]
+        emptiness = [
+            [[float(count <= slot < size) for slot in order] for order in both] for count, both in enumerate(orders)
+        ]
+        self.register_buffer("orders", torch.tensor(orders, device="cpu"), persistent=False)
+        self.register_buffer("penalties", _EMPTY * torch.tensor(emptiness, device="cpu"), persistent=False)
 
+    def forward(self, knowledge: Tensor, text: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Append text: B x 1 x C to knowledge: B x K x C if it is new; when full, the second oldest leaves.
 
-def remember(knowledge: Tensor, text: Tensor) -> Tensor:
-    """Append text: B x 1 x C to knowledge: B x K x C if it is new; when full, the second oldest leaves."""
-    size = knowledge.shape[1]
-    count = occupied(knowledge).sum(1, keepdim=True)
-    novel = similarity(text, knowledge).sum(1, keepdim=True) / count.clamp(min=1) < 1
-    slot = torch.arange(size, device=knowledge.device) == count
-    appended = torch.where(slot[..., None], text, knowledge)
-    shifted = torch.cat([knowledge[:, :1], knowledge[:, 2:], text], 1)[:, :size]
-    return torch.where(novel[..., None], torch.where((count == size)[..., None], shifted, appended), knowledge)
+        Also returns the entries most like the text, and for each whether it is empty, as a bias for attention.
+        """
+        both = torch.cat([knowledge, text.to(knowledge.dtype)], 1)
+        lengths = torch.linalg.vector_norm(both, dim=-1, keepdim=True)
+        # An epsilon that half precision can hold, for runtimes that lower everything to it.
+        directions = both / lengths.clamp(min=1e-4)
+        similarity = (directions @ directions[:, -1:].transpose(1, 2))[..., 0]
+        count = (lengths[:, :-1, 0] > 0).sum(1)
+        case = count, (similarity[:, :-1].sum(1) < count).long()
+        order, penalty = self.orders[case], self.penalties[case]
+        knowledge = both.gather(1, order[..., None].expand(-1, -1, both.shape[2]))
+        nearest = (similarity.gather(1, order) + penalty).topk(self.top_k).indices
+        return (
+            knowledge,
+            knowledge.gather(1, nearest[..., None].expand(-1, -1, both.shape[2])),
+            penalty[:, : self.top_k],
+        )
 
 
 class Augmentation(nn.Module):
@@ -44,6 +66,8 @@ class Augmentation(nn.Module):
 
 
 class ContextReasoning(nn.Module):
+    pooling: Tensor
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -53,23 +77,26 @@ class ContextReasoning(nn.Module):
             Linear(config.guide_width, config.width, bias=False),
             nn.Sigmoid(),
         )
+        pooling = torch.block_diag(*(torch.full((1, n), 1 / n, device="cpu") for n in (1, 1, *[TEMPLATE_TOKENS] * 2)))
+        self.register_buffer("pooling", pooling[None], persistent=False)
+        self.knowledge = KnowledgeBase(config.knowledge_size, config.top_k)
         self.retrieve = CrossAttention(config.width, config.heads)
         self.augment = nn.ModuleList(Augmentation(config) for _ in range(2 if config.itpn else 1))
 
     def forward(self, references: Tensor, search: Tensor, knowledge: Tensor) -> tuple[Tensor, Tensor]:
         """Encoded tokens, each 2B x N x C. Returns the gated search tokens, and the next memory."""
-        reasoning, text, first, latest = references.split([1, 1, TEMPLATE_TOKENS, TEMPLATE_TOKENS], 1)
-        reasoning = self.guide(torch.cat([reasoning, text, first.mean(1, True), latest.mean(1, True)], -1))
+        # The reasoning token, the text, and each template's mean.
+        pooled = self.pooling.expand(references.shape[0], -1, -1) @ references
+        reasoning = self.guide(pooled.flatten(1)[:, None])
         if self.config.use_reasoning:
-            knowledge = remember(knowledge, text.float())
-            closeness = similarity(text.float(), knowledge).masked_fill(~occupied(knowledge), -2)
-            closeness, nearest = closeness.topk(self.config.top_k)
-            retrieved = knowledge.gather(1, nearest[..., None].expand(-1, -1, knowledge.shape[-1]))
-            search = self.retrieve(search, retrieved.to(search.dtype), closeness > -2)
+            knowledge, retrieved, empty = self.knowledge(knowledge, references[:, 1:2])
+            search = self.retrieve(search, retrieved.to(search.dtype), empty)
         else:
             reasoning = torch.zeros_like(reasoning)
         step = len(self.augment)
         queries = [augment(reasoning[i::step], search[i::step]) for i, augment in enumerate(self.augment)]
+        query = queries[0] if step == 1 else torch.stack(queries, 1).flatten(0, 1)
         # Divided by the width to stay inside half precision; the head restores the authors' scale.
-        gate = search @ (torch.stack(queries, 1).flatten(0, 1) / self.config.width).transpose(1, 2)
-        return search * (gate if self.config.itpn else 1 + gate), torch.cat([reasoning.float(), knowledge], 1)
+        gate = scaled_product(search, query.transpose(1, 2), 1 / self.config.width)
+        gated = search * gate if self.config.itpn else torch.addcmul(search, search, gate)
+        return gated, torch.cat([reasoning.to(knowledge.dtype), knowledge], 1)

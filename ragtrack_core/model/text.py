@@ -63,8 +63,10 @@ class TextEncoder(nn.Module):
 
     def forward(self, descriptions: Sequence[str]) -> Tensor:
         """One token for each description: B x C."""
-        pieces, ends = (t.to(self.prefix.device) for t in tokenize([_PREFIX + text for text in descriptions]))
+        pieces, ends = (
+            t.to(self.prefix.device, non_blocking=True) for t in tokenize([_PREFIX + text for text in descriptions])
+        )
         prefix = F.pad(self.prefix, (0, 0, _LEARNED.start, pieces.shape[1] - _LEARNED.stop))
         outputs = self.clip(self.clip.token_embedding(pieces) + prefix)
-        feature = (outputs[:, _LEARNED].sum(1) + outputs[ends]) / 3
+        feature = (outputs[:, _LEARNED].sum(1) + (outputs * ends[..., None]).sum(1)) / 3
         return feature + self.position if self.proj is None else self.proj(F.normalize(feature, dim=-1))

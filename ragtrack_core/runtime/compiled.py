@@ -1,22 +1,46 @@
 """The step compiled ahead of time and kept between runs, so that no track ever waits for a compiler."""
 
 import logging
+import os
+import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+from packaging.version import Version
 from torch import Tensor
 
-from ragtrack_core.files import replacing
+from ragtrack_core.files import cache_folder, replacing
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.cuda_graph import Function
+from ragtrack_core.runtime.devices import without_tf32
 from ragtrack_core.runtime.engine import example_inputs
 from ragtrack_core.runtime.fold import Method
 
 logger = logging.getLogger(__name__)
-SUFFIX = ".pt2"
+SUFFIX, LEAST_TORCH = ".pt2", "2.8"
+
+
+def obstacles(on_gpu: bool) -> list[str]:
+    """What compiling needs and this machine lacks."""
+    toolkit = Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
+    needs = {
+        f"torch {LEAST_TORCH} or later (this is {torch.__version__})": Version(torch.__version__).release
+        >= Version(LEAST_TORCH).release,
+        "a C++ compiler (apt install g++)": shutil.which(os.environ.get("CXX", "g++")),
+        "Triton, of the version that this torch was built for": not on_gpu or find_spec("triton"),
+        "the CUDA toolkit (set CUDA_HOME)": not on_gpu or shutil.which("nvcc") or (toolkit / "bin" / "nvcc").is_file(),
+    }
+    return [need for need, is_met in needs.items() if not is_met]
+
+
+def any_kept() -> bool:
+    """Spares loading the network only to learn that it was never compiled."""
+    return any((cache_folder() / "engines").glob(f"*{SUFFIX}"))
 
 
 @torch.no_grad()
+@without_tf32()
 def build(network: Network, path: Path) -> None:
     from torch._inductor import aoti_compile_and_package
 
@@ -27,6 +51,7 @@ def build(network: Network, path: Path) -> None:
 
 
 @torch.inference_mode()
+@without_tf32()
 def load(network: Network, path: Path) -> Function | None:
     """A step that uses the compiled code for one target, provided that it agrees with the network."""
     if not path.exists():

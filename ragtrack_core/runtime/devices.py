@@ -1,5 +1,10 @@
 """Choosing a device and a precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
 import torch
 
 from ragtrack_core.errors import InputError
@@ -32,3 +37,22 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     # Without these instructions bfloat16 is emulated, and slower than float32.
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
     return torch.bfloat16 if native and native() else torch.float32
+
+
+@cache
+def urgent_stream(device: torch.device) -> Any:
+    """The GPU starts this stream's kernels ahead of those that wait on others, such as a text search's."""
+    return torch.cuda.Stream(device, priority=-1)
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """cuDNN by default, and cuBLAS where a program has asked, would round float32 to ten bits."""
+    convolutions, products = torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = convolutions
+        torch.set_float32_matmul_precision(products)

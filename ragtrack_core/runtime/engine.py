@@ -1,7 +1,7 @@
 """A folded network behind the few calls that tracking makes. It holds no state of any target."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from torch import Tensor
 from ragtrack_core.errors import InferenceError
 from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.cuda_graph import Function
+from ragtrack_core.runtime.devices import urgent_stream, without_tf32
 
 Context = tuple[Tensor, ...]
 
@@ -43,15 +44,6 @@ def example_inputs(network: Network, targets: int = 1) -> tuple[Tensor, Tensor, 
     return torch.from_numpy(noise).to(position.device), references, network.empty_memory(targets)
 
 
-@contextmanager
-def _inference() -> Iterator[None]:
-    try:
-        with torch.inference_mode():
-            yield
-    except RuntimeError as error:
-        raise InferenceError(f"the device failed: {error}") from error
-
-
 def _joined(tensors: Sequence[Tensor]) -> Tensor:
     return tensors[0] if len(tensors) == 1 else torch.cat(list(tensors))
 
@@ -72,6 +64,10 @@ class Engine:
         self.device = network.search_position.device
         self._step, self._embed, self._light = step, embed, light
         self._join = join or (lambda *parts: (network.join_references(*parts),))
+        self.language_device = str(self.device)
+        """Where the grounder should run. It differs where only the step is on the GPU."""
+        if self.batches:
+            torch.cuda.synchronize(self.device)  # The weights came by another stream.
         self.encode_text = lru_cache(maxsize=64)(self._encode_text)
 
     @property
@@ -83,41 +79,48 @@ class Engine:
         """A CPU gains nothing from a batch, and one kernel for every target keeps their boxes independent."""
         return self.device.type != "cpu"
 
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        try:
+            with torch.inference_mode(), ExitStack() as on_gpu:
+                if self.batches:
+                    on_gpu.enter_context(torch.cuda.device(self.device))
+                    on_gpu.enter_context(torch.cuda.stream(urgent_stream(self.device)))
+                    on_gpu.enter_context(without_tf32())
+                yield
+        except RuntimeError as error:
+            raise InferenceError(f"the device failed: {error}") from error
+
     def _encode_text(self, text: str) -> Tensor:
-        with _inference():
+        with self._inference():
             return self.network.text([text])
 
     def embed_template(self, crops: np.ndarray, size: tuple[float, float]) -> Tensor:
-        with _inference():
+        with self._inference():
             return self._embed(torch.from_numpy(crops)[None], torch.tensor([size], dtype=torch.float32))[0]
 
     def join_references(self, text: Tensor, first: Tensor, latest: Tensor) -> Tensor:
-        with _inference():
+        with self._inference():
             return self._join(text, first, latest)[0]
 
     def empty_memory(self) -> Tensor:
-        with _inference():
+        with self._inference():
             return self.network.empty_memory()
 
     def step(self, queries: Sequence[Query]) -> list[Answer]:
-        with _inference():
+        with self._inference():
             batches = [queries] if self.batches else [[query] for query in queries]
             return [answer for batch in batches for answer in self._pass(batch)]
 
-    def prepare_batch(self, targets: int) -> None:
-        """On a GPU, each batch size has a graph of its own."""
-        if self.batches and targets > 1:
-            self.warm_up(targets)
-
-    def warm_up(self, targets: int = 1) -> None:
+    def warm_up(self) -> None:
         """Pay for kernel selection and graph capture before a frame has to."""
-        with _inference():
+        with self._inference():
             crops, references, memory = example_inputs(self.network)
             pixels = crops[0].cpu().numpy()
         size = self.config.template_size
         self.embed_template(pixels[:, :size, :size].copy(), (0.5, 0.5))
         self.encode_text("")
-        self.step([Query(pixels, references, memory)] * targets)
+        self.step([Query(pixels, references, memory)])
 
     def _pass(self, queries: Sequence[Query]) -> list[Answer]:
         crops, references, memories, (earlier, *_) = zip(*queries, strict=True)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ragtrack_core.model.fusion import Adapter
 from ragtrack_core.model.layers import ConvBlock, Linear, LoraLinear, ScaledResidual
 from ragtrack_core.model.network import Network
 
@@ -29,6 +30,11 @@ def _folded(module: nn.Module) -> nn.Module | None:
         return _linear(module.gamma[:, None] * module.linear.effective_weight(), module.gamma * module.linear.bias)
     if isinstance(module, LoraLinear):
         return _linear(module.effective_weight(), module.bias)
+    if isinstance(module, Adapter):
+        down, up, slope = module.down, module.up, module.SLOPE
+        return nn.Sequential(
+            _linear(slope * down.weight, slope * down.bias), nn.SiLU(), _linear(up.weight / slope, up.bias)
+        )
     if isinstance(module, ConvBlock):
         conv = fuse_conv_bn_eval(module.conv, module.norm)
         conv.weight.data = (conv.weight * module.gain).contiguous(memory_format=torch.channels_last)
@@ -51,7 +57,8 @@ def fold(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
     network.load_state_dict(moved, strict=False, assign=True)
     for module in network.modules():
         for name, buffer in module.named_buffers(recurse=False):
-            setattr(module, name, buffer.to(device))
+            is_of_tokens = buffer.is_floating_point() and module is not network.stem
+            setattr(module, name, buffer.to(device, dtype if is_of_tokens else buffer.dtype))
     return network
 
 

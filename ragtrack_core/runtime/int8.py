@@ -1,14 +1,10 @@
 """The network's full and light passes in 8-bit integers, traced from its one definition when first needed."""
 
-import io
 import logging
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,54 +14,16 @@ from ragtrack_core.model.network import Network
 from ragtrack_core.runtime.engine import example_inputs
 from ragtrack_core.runtime.fold import Method
 from ragtrack_core.runtime.sessions import OnnxFunction
-
-if TYPE_CHECKING:
-    import onnx
+from ragtrack_core.runtime.tracing import quantize, traced
 
 logger = logging.getLogger(__name__)
 PARTS = ("full", "light", "embed", "join")
 """The last two are small, but in torch they would leave its threads spinning on the cores that frames need."""
-# Seven bits, because AVX2 adds pairs of products in 16 bits, which eight would overflow.
-_LARGEST_WEIGHT = 63
-
-
-def _quantize(model: "onnx.ModelProto") -> None:
-    """Give each linear layer of the encoder integer weights, with a scale for each output."""
-    from onnx import helper, numpy_helper
-
-    weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in model.graph.node:
-        if node.op_type == "MatMul" and node.input[1] in weights and "/encoder/" in node.name:
-            name = node.input[1]
-            values = numpy_helper.to_array(weights[name])
-            scales = np.maximum(np.abs(values).max(0), 1e-12) / np.float32(_LARGEST_WEIGHT)
-            weights[name].CopyFrom(numpy_helper.from_array(np.rint(values / scales).astype(np.int8), name))
-            model.graph.initializer.append(numpy_helper.from_array(scales, f"{name}_scales"))
-            node.op_type, node.domain = "DynamicQuantizeMatMul", "com.microsoft"
-            node.input.append(f"{name}_scales")
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
 
 
 def _traced(network: Network, method: str, inputs: dict[str, Tensor], free_axes: dict[str, dict[int, str]]) -> bytes:
-    import onnx
-
-    file, names = io.BytesIO(), {name: f"input{place}" for place, name in enumerate(inputs)}
-    # The tracing exporter takes a tenth of the time of its successor, and every supported torch has it.
-    options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            Method(network, method),
-            tuple(inputs.values()),
-            file,  # type: ignore[arg-type]
-            input_names=list(names.values()),
-            dynamic_axes={names[name]: axes for name, axes in free_axes.items()},
-            opset_version=17,
-            do_constant_folding=True,
-            **options,  # type: ignore[arg-type]
-        )
-    model = onnx.load_from_string(file.getvalue())
-    _quantize(model)
+    model = traced(Method(network, method), inputs, free_axes)
+    quantize(model, lambda name: "/encoder/" in name)
     return model.SerializeToString()
 
 
@@ -74,7 +32,7 @@ def _graphs(network: Network) -> list[bytes]:
     search, references, memory = example_inputs(network)
     _, _, _, known, *rest = network.full_pass(search, references, memory)
     context = {f"context{index}": tensor for index, tensor in enumerate(rest)}
-    free = {name: {0: "cameras"} for name, tensor in context.items() if tensor.ndim == 4}
+    free = {name: {0: "cameras"} for name, tensor in context.items() if tensor.is_floating_point()}
     free |= {"search": {1: "cameras", 2: "side", 3: "side"}, "known": {1: "cameras"}}
     full_inputs = {"search": search, "references": references, "memory": memory}
     size, tokens = network.config.template_size, references[:, :, -TEMPLATE_TOKENS:]

@@ -3,21 +3,26 @@
 import hashlib
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from ragtrack_core.errors import InputError, WeightsError
+from ragtrack_core.errors import InferenceError, WeightsError
 from ragtrack_core.files import cache_folder, replacing
 from ragtrack_core.model.config import REFERENCE_TOKENS
 from ragtrack_core.model.network import Network
+from ragtrack_core.runtime.devices import urgent_stream
 from ragtrack_core.runtime.engine import example_inputs
-from ragtrack_core.runtime.sessions import CPU, OnnxFunction, available_providers
+from ragtrack_core.runtime.sessions import CPU, CUDA, TENSORRT, OnnxFunction
+from ragtrack_core.runtime.tracing import traced
+
+if TYPE_CHECKING:
+    import onnx
 
 logger = logging.getLogger(__name__)
 VERSION = "1"
 _INPUTS, _OUTPUTS = ["search", "references", "memory"], ["maps", "next_memory"]
-_TENSORRT, _CUDA = "TensorrtExecutionProvider", "CUDAExecutionProvider"
 
 
 def _fingerprint(network: Network) -> str:
@@ -37,46 +42,43 @@ class _FloatInterface(torch.nn.Module):
         return self.network(search, references.to(self.network.search_position.dtype), memory)
 
 
+@torch.no_grad()
 def export(network: Network, path: Path) -> None:
     """Write the step of a folded network on the CPU, for one target."""
     search, references, memory = example_inputs(network)
-    program = torch.onnx.export(
-        _FloatInterface(network).eval(),
-        (search, references.float(), memory),
-        input_names=_INPUTS,
-        output_names=_OUTPUTS,
-        opset_version=18,
-        dynamo=True,
-        verbose=False,
-    )
-    assert program is not None
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # Stack traces, with this machine's paths.
-    program.model.metadata_props.update(ragtrack_version=VERSION, ragtrack_weights=_fingerprint(network))
+    inputs = dict(zip(_INPUTS, (search, references.float(), memory), strict=True))
+    model = traced(_FloatInterface(network).eval(), inputs, {}, _INPUTS, _OUTPUTS)
+    for key, value in (("ragtrack_version", VERSION), ("ragtrack_weights", _fingerprint(network))):
+        model.metadata_props.add(key=key, value=value)
     with replacing(path) as draft:
-        program.save(draft, external_data=False)
+        draft.write_bytes(model.SerializeToString())
 
 
-def choose_providers(device: str, available: list[str]) -> list[str | tuple[str, dict[str, object]]]:
-    wanted = {"auto": [_TENSORRT, _CUDA], "tensorrt": [_TENSORRT, _CUDA], "cuda": [_CUDA], "cpu": []}.get(device)
-    if wanted is None:
-        raise InputError(f"an ONNX model runs on auto, tensorrt, cuda or cpu, not {device!r}")
-    if device != "auto" and wanted and wanted[0] not in available:
-        raise InputError(f"this ONNX Runtime has no {wanted[0]}; it has {', '.join(available)}")
-    engines = str(cache_folder() / "engines")
-    tensorrt: dict[str, object] = {
-        "trt_fp16_enable": True,
-        "trt_layer_norm_fp32_fallback": True,
-        "trt_engine_cache_enable": True,
-        "trt_engine_cache_path": engines,
-        "trt_timing_cache_enable": True,
-        "trt_timing_cache_path": engines,
-    }
-    return [*((name, tensorrt) if name == _TENSORRT else name for name in wanted if name in available), CPU]
+def provider_options(provider: str, device: torch.device, engines: Path) -> dict[str, object]:
+    options: dict[str, object] = {}
+    if provider != CPU and torch.cuda.is_available():
+        options["user_compute_stream"] = str(urgent_stream(device).cuda_stream)
+    if provider == CUDA:
+        options["use_tf32"] = "0"
+    if provider == TENSORRT:
+        engines.mkdir(parents=True, exist_ok=True)
+        switches = "fp16_enable", "layer_norm_fp32_fallback", "engine_cache_enable", "timing_cache_enable"
+        options |= {f"trt_{name}": True for name in switches}
+        options |= {"trt_engine_cache_path": str(engines), "trt_timing_cache_path": str(engines.parent)}
+    return options
 
 
-def _with_features(path: Path, network: Network) -> bytes:
-    """The file's graph with two more outputs: the tokens that `Network.full_pass` returns as features."""
+def in_half_precision(model: "onnx.ModelProto") -> "onnx.ModelProto":
+    """With the same inputs and outputs. The CUDA provider runs a graph in whatever precision it is written in."""
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in model.graph.initializer):
+        return model
+    return convert_float_to_float16(model, keep_io_types=True)
+
+
+def _checked(path: Path, network: Network) -> "onnx.ModelProto":
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -89,6 +91,13 @@ def _with_features(path: Path, network: Network) -> bytes:
         raise WeightsError(f"{path} is not a version {VERSION} file from `ragtrack export`")
     if metadata.get("ragtrack_weights") != _fingerprint(network):
         raise WeightsError(f"{path} was exported from other weights than the .safetensors file beside it")
+    return model
+
+
+def _with_features(model: "onnx.ModelProto", network: Network) -> bytes:
+    """The graph with two more outputs: the tokens that `Network.full_pass` returns as features."""
+    import onnx
+
     *norms, last = (node for node in model.graph.node if node.op_type == "LayerNormalization")
     late_blocks = network.encoder.blocks[network.encoder.early_layer :]
     late_norms = sum(isinstance(module, torch.nn.LayerNorm) for module in late_blocks.modules())
@@ -97,21 +106,23 @@ def _with_features(path: Path, network: Network) -> bytes:
 
 
 class OnnxStep:
-    def __init__(self, path: Path, network: Network, device: str, exact: bool) -> None:
-        providers = choose_providers(device, available_providers())
-        if isinstance(providers[0], tuple):
-            # TensorRT's cache does not notice new weights, so each set gets a folder of its own.
-            folder = cache_folder() / "engines" / _fingerprint(network)[:16]
-            folder.mkdir(parents=True, exist_ok=True)
-            providers[0][1].update(trt_fp16_enable=not exact, trt_engine_cache_path=str(folder))
-        graph = _with_features(path, network)
+    def __init__(self, path: Path, network: Network, provider: str, device: torch.device, half: bool) -> None:
+        model = _checked(path, network)
+        model = in_half_precision(model) if half and provider != TENSORRT else model
+        # TensorRT's cache does not notice new weights, so each set gets a folder of its own.
+        engines = cache_folder() / "engines" / _fingerprint(network)[:16]
+        chain = (TENSORRT, CUDA, CPU)  # Each takes the operations that the one before it lacks.
+        providers = [(name, provider_options(name, device, engines)) for name in chain[chain.index(provider) :]]
+        if provider == TENSORRT:
+            logger.info("starting TensorRT, which takes minutes the first time")
         try:
-            self._function = OnnxFunction(graph, providers, names=_INPUTS)
+            self._function = OnnxFunction(_with_features(model, network), providers, names=_INPUTS)
         except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise WeightsError(f"ONNX Runtime cannot load {path} ({error})") from error
-        self.provider = self._function.provider
-        if device != "auto" and device not in self.provider.lower():
-            raise InputError(f"ONNX Runtime could not start its {device} provider; its log says why")
+            if provider == CPU:
+                raise WeightsError(f"ONNX Runtime cannot load {path} ({error})") from error
+            raise InferenceError(f"{provider} could not build the network: {error}") from error
+        if self._function.provider != provider:
+            raise InferenceError(f"ONNX Runtime could not start its {provider}; its log says why")
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         maps, memory, *tokens = self._function(*inputs)

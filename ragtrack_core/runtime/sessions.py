@@ -11,7 +11,7 @@ from torch import Tensor
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 available_providers = onnxruntime.get_available_providers
 
 
@@ -19,13 +19,21 @@ class OnnxFunction:
     """The arguments are the inputs with these `names`, or by default `input0` and on. A graph may lack some."""
 
     def __init__(
-        self, model: bytes, providers: Sequence[Any] = (CPU,), threads: int = 0, names: Sequence[str] = ()
+        self,
+        model: bytes | str,
+        providers: Sequence[Any] = (CPU,),
+        threads: int = 0,
+        names: Sequence[str] = (),
+        keeps_memory: bool = True,
     ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = keeps_memory
         # Its threads would otherwise go on spinning while the next frame needs the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(model, options, providers=list(providers))
+        # With its own fallback, a provider that fails would be replaced without a word.
+        self._session = onnxruntime.InferenceSession(model, options, providers=list(providers), enable_fallback=False)
         self._session._model_bytes = None  # A copy that it keeps only to switch providers.
         self._session.disable_fallback()
         inputs = [tensor.name for tensor in self._session.get_inputs()]

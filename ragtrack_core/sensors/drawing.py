@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from ragtrack_core.errors import InputError
 from ragtrack_core.result import Box, Result, State
-from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.sensors.frame import Frame, Size
 
+_LONGEST = 960
 _COLOURS = {State.TRACKING: (40, 220, 90), State.UNCERTAIN: (255, 190, 0), State.LOST: (240, 60, 60)}
 
 
@@ -25,7 +27,7 @@ def _write(picture: np.ndarray, text: str, at: tuple[int, int], colour: tuple[in
 
 
 def annotated(
-    frame: Frame, results: Sequence[Result], cameras: Sequence[str] = ("rgb", "thermal"), longest: int = 960
+    frame: Frame, results: Sequence[Result], cameras: Sequence[str] = ("rgb", "thermal"), longest: int = _LONGEST
 ) -> np.ndarray:
     """The views side by side, as 8-bit RGB. A camera that is not in use is black, and a lost target has no box."""
     width, height = size = frame.reduced_size(longest)
@@ -41,14 +43,24 @@ def annotated(
         _write(panel, camera if camera in frame.views else f"{camera}: not in use", (6, height - 8), (255, 255, 255))
         panels.append(panel)
     picture = np.hstack(panels)
-    for line, result in enumerate(results):
+    for line, result in enumerate(one for one in results if one.state is not State.IDLE):
         caption = f"{result.id} {result.state} {result.score:.2f}  {result.text[:200]}"
         _write(picture, caption, (6, 18 + 22 * line), _COLOURS.get(result.state, (255, 255, 255)))
     return picture
 
 
-def jpeg(picture: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+def point_in_frame(point: tuple[float, float], size: Size) -> tuple[float, float]:
+    """From a point in either panel of an `annotated` picture, for a frame of this size."""
+    width, height = Frame({}, size).reduced_size(_LONGEST)
+    if not (0 <= point[0] < 2 * width and 0 <= point[1] < height):
+        raise InputError(f"(x={point[0]:g}, y={point[1]:g}) is outside the {2 * width}x{height} picture")
+    return (point[0] % width + 0.5) * size[0] / width, (point[1] + 0.5) * size[1] / height
+
+
+def jpeg(picture: np.ndarray, quality: int = 85) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
 
 
 def data_url(picture: np.ndarray) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
-from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
+from ragtrack_core.model.config import LIGHT_GRIDS, SEARCH_GRID, ModelConfig
 from ragtrack_core.result import Box
 from ragtrack_core.runtime.engine import Answer, Query
 from ragtrack_core.sensors.frame import Frame
@@ -13,7 +13,6 @@ from ragtrack_core.tracking.framing import Framing
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.references import References, Template
 
-_LIGHT_GRIDS = (8, 10, 12)
 _WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
 """A light pass shows the box, a margin in sides, and this many standard deviations of its position."""
 
@@ -21,7 +20,7 @@ _WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
 def window(box: Box, spread: float = 0) -> int:
     """The cells across a light pass that is to find this box."""
     reach = max(box.w, box.h) / box.side / 2 + _WINDOW_MARGIN + _WINDOW_SPREADS * spread
-    return next((grid for grid in _LIGHT_GRIDS if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach), SEARCH_GRID)
+    return next((grid for grid in LIGHT_GRIDS if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach), SEARCH_GRID)
 
 
 class Glance(NamedTuple):
@@ -42,6 +41,14 @@ class Eyes:
 
     def signature(self, frame: Frame, glance: Glance, box: Box) -> Signature:
         return self._identity.signature(frame, glance.cameras, glance.answer.features, glance.region, box)
+
+    def memorise(self, frame: Frame, glance: Glance, box: Box) -> None:
+        """A view that is known to show the target, and what is beside it."""
+        self._identity.learn(own := self.signature(frame, glance, box))
+        self._identity.follow(own)
+        for right, down in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+            beside = box._replace(x=box.x + right * box.w, y=box.y + down * box.h)
+            self._identity.learn_other(self.signature(frame, glance, beside))
 
     def learn_framing(self, glance: Glance, box: Box) -> Sighting:
         own = max(glance.sightings, key=lambda sighting: sighting.box.iou(box))

@@ -1,7 +1,8 @@
 """The one loop: motion on every frame, and the network whenever its caller has time for it."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ragtrack_core.errors import InferenceError, InputError
 from ragtrack_core.result import Result
@@ -42,9 +43,14 @@ class Loop:
                 target.advance(moment)
         return moment
 
+    def target(self, id: str | None) -> Target:
+        """By default the first."""
+        if (target := self.targets.get(next(iter(self.targets), "") if id is None else id)) is None:
+            raise InputError(f"there is no target {id or ''!r:.40}; the targets are {list(self.targets)}")
+        return target
+
     def remove(self, id: str) -> None:
-        if self.targets.pop(id, None) is None:
-            raise InputError(f"there is no target {id!r:.40}; the targets are {list(self.targets)}")
+        del self.targets[self.target(id).id]
 
     def describe(self, id: str, description: str) -> bool:
         if target := self.targets.get(id):
@@ -55,18 +61,25 @@ class Loop:
 class Answerer:
     """The slow half: an engine that answers looks, and is replaced by the next fallback if it keeps failing."""
 
-    def __init__(self, engine: Engine, fallbacks: Iterable[Callable[[], Engine]] = ()) -> None:
+    def __init__(self, engine: Engine, fallbacks: Iterable[Engine] = ()) -> None:
         self.engine = engine
-        self._fallbacks = list(fallbacks)
+        self._fallbacks = iter(fallbacks)
         self._failures = 0
+        self.replacement: Future[Engine | None] | None = None
+        """While one is being built, on a thread of its own."""
 
     def answer(self, looks: Sequence[Look]) -> list[Verdict]:
         """After an InferenceError the targets go on by motion, and the next call starts from clean state."""
+        if self.replacement and self.replacement.done():
+            self._take(self.replacement)
         try:
             verdicts = answer(self.engine, looks)
         except InferenceError:
             self._failures += 1
-            self._recover()
+            if self._failures == _FAILURES_BEFORE_RELOAD and not self.replacement:
+                builder = ThreadPoolExecutor(1, "engine")
+                self.replacement = builder.submit(next, self._fallbacks, None)
+                builder.shutdown(wait=False)
             for look in looks:
                 look.policy.references.reset()
             raise
@@ -74,10 +87,10 @@ class Answerer:
             self._failures = 0
         return verdicts
 
-    def _recover(self) -> None:
-        while self._failures >= _FAILURES_BEFORE_RELOAD and self._fallbacks:
-            try:
-                self.engine, self._failures = self._fallbacks.pop(0)(), 0
-                logger.warning("after repeated failures, now running %s", self.engine.name)
-            except (InferenceError, RuntimeError) as error:
-                logger.warning("reloading the network failed: %s", error)
+    def _take(self, replacement: Future[Engine | None]) -> None:
+        self.replacement = None
+        if error := replacement.exception():
+            logger.warning("reloading the network failed: %s", error)
+        elif engine := replacement.result():
+            self.engine, self._failures = engine, 0
+            logger.warning("after repeated failures, now running %s", engine.name)

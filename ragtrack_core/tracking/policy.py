@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ragtrack_core.result import Box, State
 from ragtrack_core.runtime.engine import Answer, Engine, Query
+from ragtrack_core.tracking.album import Album
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.references import References
 
@@ -31,6 +32,7 @@ class Policy(ABC):
     """Used by one thread at a time. It yields what it wants to ask the network, so that targets can share a batch."""
 
     references: References
+    album: Album = ()
     every_frame = False
     """Whether it looks at repeated frames too, and offline at every frame however costly that is."""
 

@@ -3,12 +3,15 @@
 import math
 from collections import deque
 from collections.abc import Generator
+from pathlib import Path
 from typing import NamedTuple
 
 from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
 from ragtrack_core.result import Box, State
 from ragtrack_core.runtime.engine import Answer, Query
+from ragtrack_core.runtime.verifier import Verifier, load_verifier
 from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.album import Album, Snapshot, with_view
 from ragtrack_core.tracking.evidence import Knowledge, Sighting
 from ragtrack_core.tracking.exits import exit_edge
 from ragtrack_core.tracking.eyes import Eyes, window
@@ -18,7 +21,8 @@ from ragtrack_core.tracking.policy import Looking, Policy, Verdict
 from ragtrack_core.tracking.references import Template
 from ragtrack_core.tracking.search import Search, inside
 from ragtrack_core.tracking.slew import Slew, blurs
-from ragtrack_core.tracking.verifier import Verifier, load_verifier
+
+VERIFIER = Path(__file__).with_name("verifier.json")
 
 
 class Thresholds(NamedTuple):
@@ -54,6 +58,8 @@ _LONGEST_LIGHT_STEP = 0.1
 _PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
+_SECONDS_AWAY, _SECONDS_A_VIEW = 5.0, 1.0
+"""For which a resumed target counts as missing, and for which each saved view counts as followed."""
 _ON_PATH = 0.1
 """The IoU with the predicted box from which a candidate continues the track."""
 _LOOK_ALIKE_SCORE, _LEAST_SCORE_AFTER_A_MISS = 0.08, 0.18
@@ -69,13 +75,17 @@ class Robust(Policy):
         box: Box,
         verifier: Verifier | None = None,
         thresholds: Thresholds | None = None,
+        album: Album = (),
     ) -> None:
-        self._verifier, self._limits = verifier or load_verifier(), thresholds or Thresholds()
+        """With an `album`, the target is not known to be in this frame, and `box` only says where it last was."""
+        self._verifier, self._limits = verifier or load_verifier(VERIFIER), thresholds or Thresholds()
         box = box.clipped(frame.size, 1)
         self._known = Knowledge(box)
-        self._eyes = Eyes(config, self._known.identity, frame, box)
+        self.album = album or (Snapshot.of(frame, box),)
+        self._eyes = Eyes(config, self._known.identity, *(album[0] if album else (frame, box)))
         self.references = self._eyes.references
-        self._start: Frame | None = frame
+        self._start: Frame | None = None if album else frame
+        self._is_resuming = bool(album)
         self._templates = deque([self.references.first], maxlen=4)
         self._renewal: Template | None = None
         self._time = self._learned_at = frame.time
@@ -99,6 +109,8 @@ class Robust(Policy):
             start, self._start = self._start, None
             if frame is start:
                 return Verdict(State.TRACKING, 1.0, cameras, prediction.box, renewed=True)
+        if self._is_resuming:
+            yield from self._recall()
         seconds = self._advance(prediction)
         if blurs(prediction.sweep, prediction.box.side) and not self._missed:
             self._slew = self._slew or Slew()
@@ -139,14 +151,28 @@ class Robust(Policy):
         glance = yield from self._eyes.glance(frame, box)
         self.references.keep(glance.answer, glance.cameras)
         known.usual_score = max(self._eyes.learn_framing(glance, box).score, 0.4)
-        known.identity.learn(first := self._eyes.signature(frame, glance, box))
-        known.identity.follow(first)
-        for right, down in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-            beside = box._replace(x=box.x + right * box.w, y=box.y + down * box.h)
-            known.identity.learn_other(self._eyes.signature(frame, glance, beside))
+        self._eyes.memorise(frame, glance, box)
         self._note_others(frame, glance.sightings, box)
         self._unprobed = self._limits.probe_seconds
         return tuple(glance.cameras)
+
+    def _recall(self) -> Generator[Query, Answer, None]:
+        """Build the memory again from the album, and begin as if the target had long been lost."""
+        known, scores = self._known, list[float]()
+        for frame, box in self.album:
+            glance = yield from self._eyes.glance(frame, box)
+            if scores:  # How much a new view of it usually differs.
+                known.identity.follow(self._eyes.signature(frame, glance, box), _SECONDS_A_VIEW)
+            else:
+                self._eyes.learn_framing(glance, box)
+            scores.append(max(glance.sightings, key=lambda sighting: sighting.box.iou(box)).score)
+            self._eyes.memorise(frame, glance, box)
+            self._templates.append(self._eyes.template(frame, box))
+            self.references.renew(self._templates[-1])
+            self.references.keep(glance.answer, glance.cameras)
+        known.usual_score, known.held = max(sum(scores) / len(scores), 0.4), 0.0
+        self._missed = self._in_vain = _SECONDS_AWAY
+        self._is_resuming = False
 
     def _probe(self, frame: Frame, target: Box) -> Asking:
         """Beside the target, the network scores nothing else. With it hidden, it shows what it would take instead."""
@@ -266,6 +292,7 @@ class Robust(Policy):
         if renewed := sure and self._time - self._learned_at >= limits.refresh_seconds:
             self._learned_at = self._time
             known.identity.learn(best.signature)
+            self.album = with_view(self.album, Snapshot.of(frame, box))
             known.usual_box = known.usual_box if exit_edge(box, self._size) else box
             self._templates.append(self._renewal or self.references.latest)
         strength = best.score if continues else None

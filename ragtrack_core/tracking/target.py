@@ -1,10 +1,13 @@
 """One followed target: motion on every frame, and the network's verdicts whenever they come."""
 
+from ragtrack_core.errors import InputError
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.flow import Moment
 from ragtrack_core.tracking.motion import Motion
 from ragtrack_core.tracking.policy import Look, Policy, Verdict
+from ragtrack_core.tracking.saved import SavedTarget
+from ragtrack_core.tracking.wish import Start
 
 BACKED_SECONDS = 1.0
 """How long an answer keeps a box `tracking` while flow follows it, ..."""
@@ -23,7 +26,8 @@ _CERTAIN_SCORE, _LONGEST_CERTAIN_WAIT = 0.97, 0.15
 
 
 class Target:
-    def __init__(self, id: str, policy: Policy, frame: Frame, box: Box, text: str) -> None:
+    def __init__(self, id: str, policy: Policy, frame: Frame, start: Start, lost: bool = False) -> None:
+        box, text, self._confidence = start
         self.id, self.policy, self.motion = id, policy, Motion(frame, box)
         self.words = self.text = text
         """The user's own text, and the one that is followed."""
@@ -31,6 +35,9 @@ class Target:
         """It started on an earlier frame, and has not reached the newest yet."""
         self.looked_at: Frame | None = None
         self._verdict = Verdict(State.TRACKING, 1.0, tuple(frame.seeing(box)), box, renewed=True)
+        if lost:
+            self._verdict = Verdict(State.LOST, 0.0, ())
+            self.motion.coast()
         self._answered_at, self._period = frame.time, 0.0
         self._frames_since_verdict, self._verdict_was_late = 0, False
         self._last_tracked = box, frame.size
@@ -56,7 +63,13 @@ class Target:
             (0.0, 0.0) if state is State.LOST else (velocity.real, velocity.imag),
             age,
             verdict.edge,
+            self._confidence,
         )
+
+    def saved(self) -> SavedTarget:
+        if not self.policy.album:
+            raise InputError("the paper's policy keeps no views of a target, so it cannot save one")
+        return SavedTarget(self.id, self.words, self.text, self._confidence, *self._last_tracked, self.policy.album)
 
     @property
     def waited(self) -> float:
@@ -77,7 +90,9 @@ class Target:
 
     def has_news(self) -> bool:
         """Whether the newest frame can show the network something that it has not seen."""
-        if self.looked_at is None or self.policy.every_frame:
+        if self.looked_at is None:
+            return bool(self.frame.views)
+        if self.policy.every_frame:
             return self.looked_at is not self.frame
         return bool(self.frame.views) and self.frame.changed_at != self.looked_at.changed_at
 

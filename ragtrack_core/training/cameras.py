@@ -11,8 +11,9 @@ _COARSENESS = (1.5, 2.2, 3.1, 4.2, 5.6)
 
 
 class Cameras:
-    def __init__(self, chance: Chance, kind: Tensor, synthesis: float, keep_colour: Tensor) -> None:
-        self._chance, self._synthesis = chance, synthesis
+    def __init__(self, chance: Chance, kind: Tensor, synthesis: float, keep_colour: Tensor, alone: bool) -> None:
+        """If `alone`, each sample has only its better camera."""
+        self._chance, self._synthesis, self._alone = chance, synthesis, alone
         self._mix = (chance.uniform(3) + 0.05) ** 2
         self._curve = [
             per_image(low + span * chance.uniform()) for low, span in ((0.08, 0.35), (1.5, 5.0), (0.0, 6.28))
@@ -24,6 +25,7 @@ class Cameras:
         self._plain = ~chance.happens(0.75 * synthesis)
         self._dark = chance.happens(synthesis * torch.where(kind == THERMAL_ONLY, 0.6, 0.09)) & ~keep_colour
         self._flat = chance.happens(0.1 * synthesis) & (kind != THERMAL_ONLY) & ~self._dark
+        self._has_rgb = ~self._dark & (kind != THERMAL_ONLY)
         self._grey = chance.happens(0.05) & ~keep_colour
         self._gain = (0.2 * chance.normal(1) + 0.05 * chance.normal(3)).exp()
         self._contrast = 1 + synthesis * (0.9 * chance.uniform() - 0.7)
@@ -45,7 +47,7 @@ class Cameras:
         rgb, thermal = scene[:, :3], scene[:, 3:]
         rgb = torch.where(per_image(self._grey), rgb.mean(1, keepdim=True), rgb).clamp(min=0)
         rgb = rgb ** per_image((0.12 * chance.normal()).exp()) * per_image(self._gain * (0.12 * chance.normal(1)).exp())
-        dark = self._dark | (chance.happens(0.05 * self._synthesis * is_search) & ~self._flat)
+        dark = self._dark | (chance.happens(0.05 * self._synthesis * is_search * (not self._alone)) & ~self._flat)
         rgb = rgb * per_image(torch.where(dark, 0.25 * chance.uniform() ** 2, 1.0))
         contrast = torch.where(self._flat, 0.1 * chance.uniform(), self._contrast)
         thermal = 0.4 + (thermal - 0.4) * per_image(contrast) + per_image(0.04 * chance.normal())
@@ -61,4 +63,8 @@ class Cameras:
             coarse = F.interpolate(coarse + noise * torch.randn_like(coarse), size, mode="bilinear")
             result = torch.where(per_image(self._level == level), coarse, result)
         result = (255 * result.clamp(0, 1) * inside).permute(0, 2, 3, 1)
-        return torch.stack([result[..., :3], result[..., 3:].expand(-1, -1, -1, 3)], 1)
+        rgb, thermal = result[..., :3], result[..., 3:].expand(-1, -1, -1, 3)
+        if not self._alone:
+            return torch.stack([rgb, thermal], 1)
+        only = torch.where(per_image(self._has_rgb), rgb, thermal)[:, None]
+        return only if is_search else only.expand(-1, 2, -1, -1, -1)

@@ -19,21 +19,35 @@ _FREE_TO_CHANGE = ("checkpoint_every", "validate_every", "accumulate")
 
 
 def save(
-    path: Path, step: int, recipe: Recipe, network: Network, average: Tensors, optimizer: torch.optim.Optimizer
+    path: Path,
+    step: int,
+    seconds: float,
+    recipe: Recipe,
+    network: Network,
+    average: Tensors,
+    optimizer: torch.optim.Optimizer,
 ) -> None:
     tensors = {f"network/{name}": tensor for name, tensor in stored_tensors(network).items()}
     tensors |= {f"average/{name}": tensor for name, tensor in average.items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in state.items()}
-    metadata = {"format": FORMAT, "version": VERSION, "step": str(step), "recipe": json.dumps(asdict(recipe))}
+    metadata = {
+        "format": FORMAT,
+        "version": VERSION,
+        "step": str(step),
+        "seconds": str(seconds),
+        "recipe": json.dumps(asdict(recipe)),
+    }
     with replacing(path) as draft:
         save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)
 
 
-def restore(path: Path, recipe: Recipe, network: Network, average: Tensors, optimizer: torch.optim.Optimizer) -> int:
-    """Returns the number of steps done."""
+def restore(
+    path: Path, recipe: Recipe, network: Network, average: Tensors, optimizer: torch.optim.Optimizer
+) -> tuple[int, float]:
+    """Returns the number of steps done, and the seconds that they took."""
     if not path.is_file():
-        return 0
+        return 0, 0.0
     tensors, metadata = read_safetensors(path)
     if (metadata.get("format"), metadata.get("version")) != (FORMAT, VERSION):
         raise InputError(f"{path} is not a version {VERSION} training checkpoint")
@@ -52,4 +66,4 @@ def restore(path: Path, recipe: Recipe, network: Network, average: Tensors, opti
         else:
             live[part][name].copy_(tensor)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    return int(metadata["step"])
+    return int(metadata["step"]), float(metadata.get("seconds", 0))

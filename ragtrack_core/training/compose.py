@@ -11,6 +11,8 @@ from ragtrack_core.training.cameras import Cameras
 from ragtrack_core.training.chance import Chance, per_image
 from ragtrack_core.training.sampling import SPAN
 
+_LIGHT_SPREAD, _LEAST_SHOWN = 0.2, 0.25
+
 
 class Crop(NamedTuple):
     pixels: Tensor
@@ -24,29 +26,36 @@ class Crop(NamedTuple):
 class Composer:
     """Choices that hold for a whole sample are drawn once; each crop then adds its own."""
 
-    def __init__(self, batch: dict[str, Any], config: ModelConfig, synthesis: float) -> None:
+    def __init__(
+        self, batch: dict[str, Any], config: ModelConfig, synthesis: float, exits: float = 0, one_stream: bool = False
+    ) -> None:
         self._cutouts, self._shapes, self._kinds, self._masked = (
             batch[k] for k in ("cutouts", "shapes", "kinds", "masked")
         )
         self._config, self._synthesis, self._still = config, synthesis, batch["still"]
+        self._exits = exits
         chance = self._chance = Chance(len(self._cutouts), self._cutouts.device)
         self._pasted = self._masked[:, 0] & chance.happens(0.55 * synthesis)
         self._mirror = torch.where(chance.happens(0.5), -1.0, 1.0)
         self._spin = chance.normal() * (self._pasted & chance.happens(0.25)) * 0.6
         # With no usable template, only the text can tell the target from its look-alike.
         self._blind = batch["told"] & self._masked[:, 0] & self._masked[:, -2] & chance.happens(0.15 * synthesis)
-        self._cameras = Cameras(chance, self._kinds[:, 0], synthesis, keep_colour=self._blind)
+        self._cameras = Cameras(chance, self._kinds[:, 0], synthesis, keep_colour=self._blind, alone=one_stream)
 
     def crops(self) -> list[Crop]:
         """The two templates, then the search crops."""
         return [self._crop(index) for index in range(self._cutouts.shape[1] - 3)]
 
-    def _crop(self, index: int) -> Crop:
+    def centred_crop(self) -> Crop:
+        """The last search again, with the target near the middle, as motion keeps it for a light pass."""
+        return self._crop(self._cutouts.shape[1] - 4, _LIGHT_SPREAD)
+
+    def _crop(self, index: int, spread: float = 0.7) -> Crop:
         chance, is_search, synthesis = self._chance, index >= 2, self._synthesis
         pixels = self._config.search_size if is_search else self._config.template_size
         side = (0.25 if is_search else 0.5) * ((0.22 if is_search else 0.06 * index) * chance.normal()).exp()
         side = side / (self._shapes[:, index].amax(1) * side / (0.95 if is_search else 1.9)).clamp(min=1)
-        centre = 0.5 + (0.7 * (chance.uniform(2) - 0.5) if is_search else 0.025 * index * chance.normal(2))
+        centre = 0.5 + (spread * (chance.uniform(2) - 0.5) if is_search else 0.025 * index * chance.normal(2))
         stretch = (0.05 * chance.normal(1) * self._still[:, None] * synthesis).exp()
         scale = side[:, None] * torch.cat([stretch, 1 / stretch], 1)
         spin = self._spin * (0, 0.8, 1)[min(index, 2)]
@@ -57,7 +66,23 @@ class Composer:
             scene = self._dress(scene, mask, centre, side, present, is_search)
         if not is_search:
             scene = torch.where(per_image(self._blind), scene.mean(1, keepdim=True).mean((2, 3), keepdim=True), scene)
-        return Crop(self._cameras.record(scene, is_search), centre, size, present)
+        crop = Crop(self._cameras.record(scene, is_search), centre, size, present)
+        return self._at_edge(crop) if is_search and self._exits else crop
+
+    def _at_edge(self, crop: Crop) -> Crop:
+        """Black beyond a line near the target. Its box is what remains, and too little of it counts as absent."""
+        chance, (pixels, centre, size, present) = self._chance, crop
+        axis = (chance.happens(0.5)[:, None] == torch.arange(2, device=pixels.device)) * chance.happens(self._exits)[
+            :, None
+        ]
+        outward, shown = torch.where(chance.happens(0.5), 1.0, -1.0)[:, None], 2 * chance.uniform(1) - 0.5
+        edge = centre + outward * size * (shown - 0.5)
+        places = (torch.arange(pixels.shape[2], device=pixels.device) + 0.5) / pixels.shape[2]
+        across, down = ((outward[..., None] * (places - edge[..., None]) < 0) | (axis[..., None] == 0)).unbind(1)
+        lost = axis * size * (1 - shown.clamp(_LEAST_SHOWN, 1))
+        present = present & ((shown[:, 0] > _LEAST_SHOWN) | (axis.sum(1) == 0))
+        inside = (down[:, :, None] & across[:, None])[:, None, ..., None]
+        return Crop(pixels * inside, centre - outward * lost / 2, size - lost, present)
 
     def _dress(
         self, scene: Tensor, mask: Tensor, centre: Tensor, side: Tensor, present: Tensor, is_search: bool

@@ -19,10 +19,12 @@ class Recipe:
     start: str = "small"
     """small, base, a weights file, the authors' checkpoint or pretraining file, or `dinov2` for an untrained small."""
     steps: int = 1000
+    minutes: float = 0.0
+    """Above zero, the run takes this long instead of `steps`, and the schedule follows the clock."""
     batch: int = 8
     """Samples in a step, over all processes. Each is two templates and `searches` search crops."""
-    accumulate: int = 1
-    """Each process takes its share of a batch in this many parts, to save memory."""
+    accumulate: int = 0
+    """Each process takes its share of a batch in this many parts. Zero takes as few as its memory allows."""
     searches: int = 2
     learning_rate: float = 1e-4
     backbone_factor: float = 0.1
@@ -44,6 +46,12 @@ class Recipe:
     """The typical distance in frames between the first template and the rest."""
     synthesis: float = 1.0
     """From 0 to 1: how often pasting, look-alikes, occluders and failing cameras are used."""
+    light_passes: float = 0.0
+    """The weight of a light pass, on a further crop, beside each full one's."""
+    one_stream: float = 0.0
+    """The share of samples that have one camera, in one stream."""
+    exits: float = 0.0
+    """The share of search crops that the image's edge runs through, cutting the target off or leaving it outside."""
     set_weights: dict[str, float] = field(default_factory=dict)
     """The share of samples from each set of a training pack; unnamed sets get 0.1."""
     checkpoint_every: int = 100
@@ -51,10 +59,12 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        counts = ("steps", "batch", "accumulate", "searches", "checkpoint_every", "validate_every")
-        shares = ("neighbour_weight", "text_dropout", "wrong_text", "synthesis")
+        counts = ("steps", "batch", "searches", "checkpoint_every", "validate_every")
+        shares = ("neighbour_weight", "text_dropout", "wrong_text", "synthesis", "light_passes", "one_stream", "exits")
         rules = {
             f"this release reads recipes of version {VERSION}": self.version == VERSION,
+            "accumulate must not be negative": self.accumulate >= 0,
+            "minutes must be from 0 to a year": 0 <= self.minutes <= 366 * 24 * 60,
             "schedule is cosine or step": self.schedule in ("cosine", "step"),
             "learning_rate must be above 0 and below 1": 0 < self.learning_rate < 1,
             **{f"{name} must be at least 1": getattr(self, name) >= 1 for name in counts},

@@ -10,9 +10,8 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from ragtrack_core.errors import InputError
-from ragtrack_core.language import colours
-from ragtrack_core.language.request import COLOURS
-from ragtrack_core.result import Box
+from ragtrack_core.language.claims import COLOURS
+from ragtrack_core.training.captions import caption
 from ragtrack_core.training.corpus import Observation, Picture, Track
 from ragtrack_core.training.recipe import Recipe
 
@@ -20,7 +19,6 @@ CUTOUT = 320
 SPAN = 7.0
 """A cut-out's side, in sides of its object, which is at its centre."""
 RGB_ONLY, THERMAL_ONLY, BOTH = range(3)
-_SPELLINGS = {"pottedplant": "potted plant", "tvmonitor": "screen", "diningtable": "table", "othervehicle": "vehicle"}
 
 
 def cutout(picture: Picture, observation: Observation) -> np.ndarray:
@@ -34,17 +32,6 @@ def cutout(picture: Picture, observation: Observation) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     layers = rgb, cv2.merge([thermal, mask, np.full_like(mask, 255)])
     return np.stack([cv2.warpAffine(layer, matrix, (CUTOUT, CUTOUT), flags=flags) for layer in layers])
-
-
-def caption(label: str, pixels: np.ndarray, box: Box) -> str:
-    """A description from the label and the object's own pixels, for data that has none."""
-    label = _SPELLINGS.get(label, label)
-    if not label:
-        return ""
-    half = [max(1, int(min(0.3 * extent / box.side / SPAN, 0.5) * CUTOUT)) for extent in (box.h, box.w)]
-    middle = pixels[0, CUTOUT // 2 - half[0] : CUTOUT // 2 + half[0], CUTOUT // 2 - half[1] : CUTOUT // 2 + half[1]]
-    colour = colours.dominant(middle[::2, ::2])
-    return f"a {label} in {colour}" if label == "person" and colour else " ".join(filter(None, ("a", colour, label)))
 
 
 class Samples(Dataset[dict[str, Any]]):
@@ -81,7 +68,12 @@ class Samples(Dataset[dict[str, Any]]):
             RGB_ONLY if pictures[row].thermal is None else THERMAL_ONLY if pictures[row].rgb is None else BOTH
             for row in observations
         ]
-        fallback = caption(track.label, cut[shown[0]], shown[0].box) if random.random() < 0.7 else track.label
+        (colours, layers), box = cut[shown[0]], shown[0].box
+        size = box.w * CUTOUT / SPAN / box.side, box.h * CUTOUT / SPAN / box.side
+        described = caption(track.label, None if kinds[0] == THERMAL_ONLY else colours, layers[..., 1], size)
+        # The user's words, the describer's, or both as the tracker joins them.
+        wordings = track.label, described, described, described and f"the {track.label}; {described}"
+        fallback = wordings[random.integers(len(wordings))]
         texts = [row.text or fallback for row in shown[2:]]
         chance = random.random()
         if chance < recipe.text_dropout + recipe.wrong_text:

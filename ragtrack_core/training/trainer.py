@@ -3,48 +3,50 @@
 import logging
 import math
 import os
+import random
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import default_collate
 from tqdm import tqdm
 
 from ragtrack_core.errors import InputError, RagtrackError
+from ragtrack_core.model.config import LIGHT_GRIDS
 from ragtrack_core.model.weights import save_network, stored_tensors
-from ragtrack_core.runtime.devices import choose_device, choose_precision
-from ragtrack_core.training import checkpoint
+from ragtrack_core.runtime.devices import choose_device, choose_precision, without_tf32
+from ragtrack_core.training import checkpoint, memory
+from ragtrack_core.training.batches import batches, joined
 from ragtrack_core.training.compose import Composer
 from ragtrack_core.training.corpus import Track
 from ragtrack_core.training.loss import WEIGHTS, Objective
 from ragtrack_core.training.recipe import Recipe
 from ragtrack_core.training.sampling import Samples
+from ragtrack_core.training.schedule import Schedule
 from ragtrack_core.training.start import optimizer_for, starting_network
 
 logger = logging.getLogger(__name__)
 Validation = Callable[[Path], dict[str, float]]
+WEIGHTS_FILE, CHECKPOINT_FILE = "model.safetensors", "checkpoint.safetensors"
 _LOG_EVERY = 10
-
-
-def _rate_factor(recipe: Recipe, step: int) -> float:
-    done = step / recipe.steps
-    decay = (0.1 if done >= 0.5 else 1) if recipe.schedule == "step" else 0.02 + 0.49 * (1 + math.cos(math.pi * done))
-    return decay * min(1, (step + 1) / max(1, recipe.warmup_steps))
 
 
 class Trainer:
     def __init__(self, recipe: Recipe, output: Path, device: str = "auto", precision: str = "auto") -> None:
-        self.recipe, self.weights = recipe, output / "model.safetensors"
-        self._output, self._checkpoint = output, output / "checkpoint.safetensors"
+        started = time.monotonic()
+        self.recipe, self.weights = recipe, output / WEIGHTS_FILE
+        self._output, self._checkpoint = output, output / CHECKPOINT_FILE
         self._rank, self._processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        if recipe.batch % (self._processes * recipe.accumulate):
-            raise InputError(f"a batch of {recipe.batch} cannot be split {self._processes * recipe.accumulate} ways")
+        if recipe.batch % (ways := self._processes * (recipe.accumulate or 1)):
+            raise InputError(f"a batch of {recipe.batch} cannot be split {ways} ways")
         if self.weights.exists() and not self._checkpoint.exists():
             raise InputError(
                 f"{self.weights} exists and is not from a run that can resume; choose another --output folder"
@@ -68,8 +70,10 @@ class Trainer:
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
         self._average = {name: t.clone() for name, t in stored_tensors(self.network).items() if recipe.average_weights}
-        self.step = checkpoint.restore(self._checkpoint, recipe, self.network, self._average, self._optimizer)
-        self._objective: Any = Objective(self.network, recipe.neighbour_weight)
+        self.step, seconds = checkpoint.restore(self._checkpoint, recipe, self.network, self._average, self._optimizer)
+        self._schedule = Schedule(recipe, seconds, started)
+        self._plain_objective = Objective(self.network, recipe.neighbour_weight, recipe.light_passes)
+        self._objective: Any = self._plain_objective
         if self._processes > 1:
             # Long enough for the others to wait while the first process validates.
             distributed.init_process_group("nccl" if on_gpu else "gloo", timeout=timedelta(hours=6))
@@ -80,15 +84,22 @@ class Trainer:
             block.compile(dynamic=False)
 
     def run(self, tracks: Sequence[Track], validate: Validation | None = None, workers: int = 0) -> list[float]:
-        """Train to the recipe's last step. Returns the loss of each step taken."""
-        recipe, leads = self.recipe, self._rank == 0
+        """Train to the recipe's last step or minute. Returns the loss of each step taken."""
+        recipe, leads, samples = self.recipe, self._rank == 0, Samples(tracks, self.recipe)
         curves = _tensorboard(self._output, self.step) if leads else None
-        batches, history = iter(self._loader(tracks, workers)), []
-        with tqdm(total=recipe.steps, initial=self.step, unit="step", disable=not leads) as bar:
-            while self.step < recipe.steps:
-                history.append(self._advance(batches))
+        parts = recipe.accumulate or int(self._agreed(self.fewest_parts(samples, memory.room_on(self._device))))
+        size = recipe.batch // (self._processes * parts)
+        first, history = self.step * recipe.batch + self._rank * size, []
+        loaded = batches(samples, first, size, self._processes * size, workers, self._device)
+        # However little time is left, a new run takes one step.
+        done = self._done() if self.step else min(self._done(), 0.999)
+        with tqdm(
+            total=None if recipe.minutes else recipe.steps, initial=self.step, unit="step", disable=not leads
+        ) as bar:
+            while done < 1:
+                history.append(self._advance(islice(loaded, parts), parts, done))
                 bar.update()
-                is_last = self.step == recipe.steps
+                is_last = (done := self._done()) >= 1
                 is_saved = is_last or self.step % recipe.checkpoint_every == 0
                 if is_saved or self.step % _LOG_EVERY == 0:
                     values = dict(
@@ -96,10 +107,11 @@ class Trainer:
                     )
                     if not math.isfinite(values["total"]):
                         raise RagtrackError(f"the loss is not finite at step {self.step}; the last checkpoint is kept")
-                    bar.set_postfix(loss=f"{values['total']:.3f}")
+                    bar.set_postfix(loss=f"{values['total']:.3f}", done=f"{min(done, 1):.0%}")
                     self._log(curves, "loss", values)
                 if leads and is_saved:
-                    checkpoint.save(self._checkpoint, self.step, recipe, self.network, self._average, self._optimizer)
+                    state = self.network, self._average, self._optimizer
+                    checkpoint.save(self._checkpoint, self.step, self._schedule.seconds, recipe, *state)
                 if leads and validate and not is_last and self.step % recipe.validate_every == 0:
                     self._log(curves, "validation", validate(self._export()))
         if leads:
@@ -109,31 +121,47 @@ class Trainer:
             distributed.destroy_process_group()
         return [float(row[0]) for row in history]
 
-    def _loader(self, tracks: Sequence[Track], workers: int) -> DataLoader[Any]:
-        recipe = self.recipe
-        size = recipe.batch // (self._processes * recipe.accumulate)
-        firsts = range(
-            self.step * recipe.batch + self._rank * size, recipe.steps * recipe.batch, self._processes * size
-        )
-        order = (list(range(first, first + size)) for first in firsts)
-        return DataLoader(
-            Samples(tracks, recipe), batch_sampler=order, num_workers=workers, pin_memory=self._device.type == "cuda"
-        )
+    def fewest_parts(self, samples: Samples, room: float) -> int:
+        """For a batch to fit in this many bytes."""
 
-    def _advance(self, batches: Iterator[dict[str, Any]]) -> Tensor:
-        recipe, results = self.recipe, []
-        torch.manual_seed(hash((recipe.seed, self.step, self._rank)))
+        def forward(count: int) -> None:
+            batch = joined([default_collate([samples[index] for index in range(count)])], self._device)
+            self._loss(self._plain_objective, batch, one_stream=False, grid=max(LIGHT_GRIDS))
+
+        statistics = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
+        parts = memory.fewest_parts(self.recipe.batch // self._processes, room, forward)
+        self.network.load_state_dict(statistics, strict=False)
+        return parts
+
+    def _agreed(self, value: float) -> float:
+        """The largest over all processes, whose clocks and memories differ."""
+        if self._processes == 1:
+            return value
+        distributed.all_reduce(shared := torch.tensor(float(value), device=self._device), distributed.ReduceOp.MAX)
+        return shared.item()
+
+    def _done(self) -> float:
+        done = self._schedule.done(self.step)
+        return self._agreed(done) if self.recipe.minutes else done
+
+    def _loss(self, objective: Any, batch: dict[str, Any], one_stream: bool, grid: int) -> tuple[Tensor, Tensor]:
+        recipe = self.recipe
+        composer = Composer(batch, self.network.config, recipe.synthesis, recipe.exits, one_stream)
+        crops, light = composer.crops(), (composer.centred_crop(), grid) if recipe.light_passes else None
+        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+            return objective(crops, batch["texts"], light)
+
+    def _advance(self, parts: Iterator[dict[str, Any]], count: int, done: float) -> Tensor:
+        recipe, results, seed = self.recipe, [], hash((self.recipe.seed, self.step, self._rank))
+        torch.manual_seed(seed)
+        chance = random.Random(seed)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = rate * _rate_factor(recipe, self.step)
-        for part in range(1, recipe.accumulate + 1):
-            batch = next(batches)
-            texts = batch.pop("texts")
-            batch = {name: tensor.to(self._device, non_blocking=True) for name, tensor in batch.items()}
-            crops = Composer(batch, self.network.config, recipe.synthesis).crops()
-            with self._objective.no_sync() if self._processes > 1 and part < recipe.accumulate else nullcontext():
-                with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-                    loss, terms = self._objective(crops, texts)
-                self._scaler.scale(loss / recipe.accumulate).backward()
+            group["lr"] = rate * self._schedule.rate_factor(self.step, done)
+        for part, batch in enumerate(parts, 1):
+            choices = chance.random() < recipe.one_stream, chance.choice(LIGHT_GRIDS)
+            with self._objective.no_sync() if self._processes > 1 and part < count else nullcontext(), without_tf32():
+                loss, terms = self._loss(self._objective, batch, *choices)
+                self._scaler.scale(loss / count).backward()
             results.append(torch.cat([loss.detach()[None], terms]))
         self._scaler.unscale_(self._optimizer)
         nn.utils.clip_grad_norm_(self.network.parameters(), recipe.clip_norm)

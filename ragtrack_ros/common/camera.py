@@ -3,8 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,20 +13,14 @@ from ragtrack_core.io.message_types import CAMERA_TYPES
 from ragtrack_core.sensors.pairing import nanoseconds
 from ragtrack_core.sensors.stream import CameraStream, header_of
 from ragtrack_core.sensors.topics import TRANSPORTS, base_topic, camera_info_topic
-from ragtrack_ros.common.listening import InfoListener, any_best_effort
+from ragtrack_ros.common.listening import InfoListener, any_best_effort, message_class
 
 SILENCE = 3.0
 _POLICIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
 
 
-@cache
 def _message_class(name: str) -> type | None:
-    """None if it is no camera's, or its package is not installed."""
-    package, _, kind = name.split("/") if name in CAMERA_TYPES else ("", "", "")
-    try:
-        return getattr(import_module(f"{package}.msg"), kind) if package else None
-    except ImportError:
-        return None
+    return message_class(name) if name in CAMERA_TYPES else None
 
 
 class Camera:

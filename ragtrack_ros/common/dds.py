@@ -6,7 +6,7 @@ from pathlib import Path
 from ragtrack_ros.tools.build_interfaces import source_folder
 
 OPEN, LOCAL = "fastdds_shm.xml", "fastdds_shm_localhost.xml"
-_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 _WORKING_FOLDER_PROFILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"
 
 
@@ -18,11 +18,11 @@ def profile_variables(environment: Mapping[str, str]) -> dict[str, str]:
         and not environment.get("ROS_DISCOVERY_SERVER")
     )
     profile = source_folder() / "config" / (LOCAL if only_here else OPEN)
-    if given := {name: Path(environment[name]) for name in _VARIABLES if environment.get(name)}:
+    if given := {name: Path(environment[name]) for name in VARIABLES if environment.get(name)}:
         return {name: str(profile) for name, path in given.items() if only_here and _is_ours(path)}
     if environment.get("FASTDDS_BUILTIN_TRANSPORTS") or any(Path(name).exists() for name in _WORKING_FOLDER_PROFILES):
         return {}
-    return {_VARIABLES[0]: str(profile)}
+    return {VARIABLES[0]: str(profile)}
 
 
 def _is_ours(path: Path) -> bool:

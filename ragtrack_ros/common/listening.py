@@ -1,6 +1,8 @@
 """Subscriptions that several nodes need."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -9,6 +11,16 @@ from tf2_msgs.msg import TFMessage
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.sensors.transforms import TransformTree
+
+
+@cache
+def message_class(name: str) -> type | None:
+    """None if its package is not installed."""
+    package, _, kind = name.split("/")
+    try:
+        return getattr(import_module(f"{package}.msg"), kind)
+    except ImportError:
+        return None
 
 
 def any_best_effort(publishers: list[Any]) -> bool:

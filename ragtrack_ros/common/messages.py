@@ -12,6 +12,7 @@ from vision_msgs.msg import BoundingBox2D, Detection2D, ObjectHypothesisWithPose
 from ragtrack_core.result import Box, Result
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+PREVIEW = "ragtrack/preview"
 OFFERS, DESCRIPTIONS = "ragtrack/describer/offer", "ragtrack/describer/answer"
 
 

@@ -18,10 +18,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import InputError, RagtrackError
+from ragtrack_core.live.threads import SWITCH_SECONDS
 from ragtrack_ros.common import dds
-
-_SWITCH_SECONDS = 0.0002
-"""A frame takes the interpreter lock dozens of times, and by default waits up to 5 ms for it each time."""
 
 
 class _RosLog(logging.Handler):
@@ -66,7 +64,7 @@ def start_ros() -> None:
     os.environ.update(dds.profile_variables(os.environ))
     reuse_freed_memory()
     cv2.setNumThreads(1)  # On images this small, its workers only spin.
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    sys.setswitchinterval(SWITCH_SECONDS)
     # rclpy's own handlers would shut the context down under the tracking thread's feet.
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,7 @@ from ragtrack_core.io.message_types import FOREIGN_PACKAGES, is_service
 
 _PREFIX = Path(sys.prefix)
 _HERE = Path(__file__).resolve().parent
-_PARTS = ("CMakeLists.txt", "package.xml", "msg", "srv", "launch", "config", "scripts")
+_PARTS = ("CMakeLists.txt", "package.xml", "msg", "srv", "action", "launch", "config", "scripts")
 _FOREIGN_CMAKE = """cmake_minimum_required(VERSION 3.16)
 project(NAME)
 foreach(dependency ament_cmake rosidl_default_generators service_msgs std_msgs geometry_msgs)
@@ -107,9 +108,11 @@ def ensure_interfaces() -> None:
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     built = _PREFIX / "share" / "ragtrack_interfaces.sha256"
     with FileLock(built.with_suffix(".lock")):
-        builds = [partial(_build_foreign, package) for package in FOREIGN_PACKAGES if _is_missing(package)]
+        builds: list[Callable[[Path], None]] = [
+            partial(_build_foreign, package) for package in FOREIGN_PACKAGES if _is_missing(package)
+        ]
         if not (built.is_file() and built.read_text() == digest and find_spec("ragtrack")):
-            builds.append(partial(_build_ragtrack))
+            builds.append(_build_ragtrack)
         if not builds:
             return
         print("Building ragtrack's ROS messages, once; this takes about a minute.", file=sys.stderr, flush=True)

@@ -3,22 +3,26 @@
 import time
 from typing import Any
 
-from ragtrack.msg import Target, Targets, TrackStatus
+from ragtrack.msg import Preview, Target, Targets, TrackStatus
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header, String
 from vision_msgs.msg import Detection2D, Detection2DArray
 
+from ragtrack_core.live import preview as previews
 from ragtrack_core.live.updates import Update
 from ragtrack_core.result import Result, State
 from ragtrack_core.sensors.drawing import annotated, jpeg
 from ragtrack_ros.common.messages import (
     LATCHED,
+    PREVIEW,
     box_message,
     byte_array,
     detection_message,
     header_message,
     image_message,
 )
+
+DEBUG_IMAGE = "ragtrack/debug_image"
 
 
 def _target_message(result: Result) -> Target:
@@ -40,9 +44,12 @@ class Outputs:
         self._targets = node.create_publisher(Targets, "ragtrack/targets", 10)
         self._status = node.create_publisher(TrackStatus, "ragtrack/status", 10)
         self._description = node.create_publisher(String, "ragtrack/description", LATCHED)
-        self._debug_image = node.create_publisher(Image, "ragtrack/debug_image", 1)
-        self._debug_jpeg = node.create_publisher(CompressedImage, "ragtrack/debug_image/compressed", 1)
+        self._debug_image = node.create_publisher(Image, DEBUG_IMAGE, 1)
+        self._debug_jpeg = node.create_publisher(CompressedImage, f"{DEBUG_IMAGE}/compressed", 1)
+        self._preview, self._pace = node.create_publisher(Preview, PREVIEW, 1), previews.Pace()
         self._text = ""
+        self.last_shown: tuple[int, tuple[int, int]] | None = None
+        """The stamp and the frame's size of the last debug image."""
 
     def publish(self, update: Update) -> None:
         header, first = header_message(update.pair.stamp, update.pair.frame_id), next(iter(update.results), Result())
@@ -77,11 +84,22 @@ class Outputs:
     def publish_debug_image(self, update: Update) -> None:
         header = header_message(update.pair.stamp, update.pair.frame_id)
         picture = annotated(update.frame, update.results)
+        self.last_shown = update.pair.stamp, update.frame.size
         if self._debug_image.get_subscription_count():
             self._debug_image.publish(image_message(picture, header))
         if self._debug_jpeg.get_subscription_count():
             data = byte_array(jpeg(picture))
             self._debug_jpeg.publish(CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=data))
+
+    def wants_preview(self) -> bool:
+        return self._pace.is_due() and bool(self._preview.get_subscription_count())
+
+    def publish_preview(self, update: Update) -> None:
+        preview, header = previews.Preview.of(update), header_message(update.pair.stamp, update.pair.frame_id)
+        fields: dict[str, Any] = {camera: byte_array(picture) for camera, picture in preview.pictures.items()}
+        fields |= {f"{camera}_status": status for camera, status in preview.camera_status.items()}
+        fields |= {"width": preview.size[0], "height": preview.size[1]}
+        self._preview.publish(Preview(header=header, targets=list(map(_target_message, preview.results)), **fields))
 
     def _publish_targets(self, results: list[Result], header: Header) -> None:
         if self._targets.get_subscription_count():

@@ -64,7 +64,7 @@ def test_track_pairs_videos_of_different_rates(ragtrack, scene_frames, tmp_path)
     ("arguments", "cause"),
     [
         (["nowhere", "--box", "1,1,9,9"], "does not exist"),
-        (["."], "--box, --text"),
+        (["."], "--box, --point or --text"),
         ([".", "--box", "1,2"], "x,y,w,h"),
         ([".", "--box", "1,1,9,9"], "no images"),
     ],

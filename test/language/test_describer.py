@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support import shared
 
-from ragtrack_core import RagtrackError
+from ragtrack_core import Box, RagtrackError
+from ragtrack_core.io import story
 from ragtrack_core.language.describer import Describer, Subject
 from ragtrack_core.sensors.rig import Rig
 
@@ -24,7 +25,7 @@ def server():
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     vars(server).update(
-        requests=[], delay=0, status=200, answer="A shiny red ball.", url=f"http://127.0.0.1:{server.server_port}"
+        requests=[], delay=0, status=200, answer="The ball is red.", url=f"http://127.0.0.1:{server.server_port}"
     )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
@@ -36,8 +37,15 @@ def ball(scene_frames):
     return Rig().frame(*scene_frames[0][:2]), scene_frames[0][2]
 
 
-def test_the_default_model_describes_the_target(ball):
-    description = Describer.load().describe(*ball, "the ball")
+def test_measured_attributes_describe_the_target_and_find_it_again(tracker):
+    sample, box = next(story.samples())
+    description = Describer.load().describe(Rig().frame(sample.rgb, sample.thermal), Box(*box))
+    assert description.text == "A person in a red top and blue trousers."
+    assert tracker.start(sample.rgb, sample.thermal, text=description.text).box.iou(Box(*box)) > 0.5
+
+
+def test_a_local_model_is_run_and_its_sentence_is_true_or_replaced(ball):
+    description = Describer.load("HuggingFaceTB/SmolVLM-256M-Instruct").describe(*ball, "the ball")
     assert description.accepted and "red" in description.text and len(description.text.split()) < 20
 
 
@@ -49,13 +57,13 @@ def test_thermal_is_described_when_rgb_is_dark(scene_frames, ball):
 
 def test_a_server_gets_the_papers_prompt_and_its_answers_are_checked(server, ball):
     describer = Describer.load("Qwen2.5-VL-3B", server=server.url)
-    assert describer.describe(*ball).accepted
+    assert describer.describe(*ball, "ball").text == server.answer
     path, body = server.requests[0]
     image, text = body["messages"][0]["content"]
     assert path == "/v1/chat/completions" and image["image_url"]["url"].startswith("data:image/jpeg")
     assert "<box>(60,320,120,380)</box>" in text["text"]
     for server.answer in ("A.", "A man riding a horse.", "A purple ball.", "(60,320,120,380)"):
-        assert not describer.describe(*ball).accepted, server.answer
+        assert describer.describe(*ball, "ball").text == "A red ball.", server.answer
 
 
 @pytest.mark.parametrize(
@@ -75,7 +83,7 @@ def test_annotating_resumes_and_keeps_corrections(ragtrack, server, tmp_path):
     )
     folder.chmod(0o755)
     folder.parent.chmod(0o755)
-    server.answer = "A person walking, seen from above."
+    server.answer = "The person."
     command = ("annotate", folder.parent, "--every-frame", "--server", server.url)
     ragtrack(*command)
     texts, journal = folder / "visible_description.txt", next(folder.glob("*.jsonl"))

@@ -1,7 +1,10 @@
+import cv2
 import pytest
-from support import clip
+from support import clip, shared
 
-from ragtrack_core import Box, TargetNotFound
+from ragtrack_core import AmbiguousTarget, Box, InputError, TargetNotFound, Tracker, hub
+from ragtrack_core.io import story
+from ragtrack_core.io.footage import Footage
 
 
 def test_colour_and_position_choose_between_two_balls(tracker, scene_frames):
@@ -25,3 +28,51 @@ def test_something_absent_is_refused_and_the_track_goes_on(tracker, scene_frames
 def test_real_targets_in_thermal_and_from_the_air(tracker, name, text):
     ((rgb, thermal, box),) = clip(name, 1)
     assert tracker.start(rgb, thermal, text=text).box.iou(box) >= 0.5
+
+
+@pytest.mark.parametrize("text", ["a person in red", "the man in yellow trousers", "the person riding a bicycle"])
+def test_near_misses_on_real_footage_are_refused(tracker, text):
+    ((rgb, _, _),) = clip("uav123_person11", 1)
+    with pytest.raises(TargetNotFound, match="is not"):
+        tracker.start(rgb, None, text=text)
+
+
+def test_each_colour_is_checked_on_its_own_part(tracker):
+    sample, box = next(story.samples())
+    started = tracker.start(sample.rgb, sample.thermal, text="the person in a red jacket and blue trousers")
+    assert started.box.iou(Box(*box)) > 0.5 and 0.4 < started.confidence < 1
+    swapped = tracker.find(sample.rgb, sample.thermal, text="the person in a blue jacket and red trousers")
+    assert swapped[0].confidence < 0.1 and tracker.results == [started]
+    with pytest.raises(AmbiguousTarget, match="2 things fit"):
+        tracker.start(sample.rgb, sample.thermal, text="a person")
+
+
+def test_a_colour_that_thermal_cannot_show_starts_nothing(tracker):
+    ((_, thermal, _),) = clip("vottir_birds", 1)
+    with pytest.raises(TargetNotFound, match="no colour"):
+        tracker.start(None, thermal, text="the person in red on the right")
+
+
+def test_people_are_found_through_smoke(tracker):
+    folder = shared("data", "pairs", "m3svd_0117_1620")
+    sample = next(Footage(folder / "visible.mp4", folder / "infrared.mp4").samples())
+    assert tracker.find(sample.rgb, sample.thermal, text="a person")[0].confidence > 0.5
+
+
+def test_another_detector_can_propose(tracker, scene_frames):
+    rgb, _, red = scene_frames[0]
+    assert Tracker(tracker.engine, grounder=hub.DETECTOR.name).start(rgb, text="the red ball").box.iou(red) > 0.5
+
+
+@pytest.mark.parametrize(("camera", "scale"), [("rgb", 1), ("thermal", 1), ("thermal", 0.2)])
+def test_a_click_becomes_a_box(tracker, scene_frames, camera, scale):
+    rgb, thermal, box = scene_frames[0]
+    image, box = cv2.resize(rgb if camera == "rgb" else thermal, None, fx=scale, fy=scale), box.scaled(scale, scale)
+    point = box.x + 0.35 * box.w, box.y + 0.6 * box.h
+    assert tracker.start(*((image, None) if camera == "rgb" else (None, image)), point=point).box.iou(box) > 0.6
+
+
+@pytest.mark.parametrize("options", [{"point": (900, 9)}, {"point": (1, 2, 3)}, {"point": (9, 9), "box": (1, 1, 9, 9)}])
+def test_a_bad_point_is_refused(tracker, scene_frames, options):
+    with pytest.raises(InputError, match="point"):
+        tracker.start(scene_frames[0][0], **options)

@@ -1,7 +1,10 @@
+import math
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ragtrack_core.live import history
 from ragtrack_core.sensors.frame import Frame, View
@@ -18,3 +21,14 @@ def test_it_is_bounded_in_bytes_and_keeps_its_span_and_the_cameras_motion(monkey
         moments.append(moment)
     assert len(moments) == 20 and max(b.frame.time - a.frame.time for a, b in pairwise(moments)) < 1.2
     assert sum(moment.camera.offset for moment in moments) == pytest.approx(600j)
+
+
+@given(st.integers(0, 60), st.sampled_from([10, 30, 60]))
+def test_a_held_frame_outlasts_thinning_and_old_frames_cost_little(held, rate):
+    kept = history.History()
+    for index in range(held + 15 * rate):
+        kept.append(history.Kept(Moment(Frame({}, (8, 8), index / rate), Shift()), 1 + 10**9 * index), math.inf)
+        if index == held:
+            kept.hold(index / rate)
+    assert kept.at(1 + 10**9 * held).time == held / rate
+    assert len(kept._kept) <= history.KEPT_SECONDS * rate + 12.5 * 12

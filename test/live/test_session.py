@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import pytest
 from support import clip, raw_image
 
-from ragtrack_core import Box, InputError, TargetNotFound, Tracker
+from ragtrack_core import Box, Candidate, InputError, TargetNotFound, Tracker
 from ragtrack_core.live import session as session_module
 from ragtrack_core.live.requests import MAX_SEARCHES
 from ragtrack_core.live.session import Session
+from ragtrack_core.live.watch import Watch
 from ragtrack_core.sensors.slow_work import at_once
+from ragtrack_core.tracking.wish import Wish
 
 BLUE_BALL = Box.around(560, 280, 60, 60)
 
@@ -48,8 +50,8 @@ class Live:
             assert time.monotonic() < deadline
             time.sleep(0.005)
 
-    def start(self, *request, **options):
-        return self.session.set_target(*request, **options).result(60)
+    def start(self, *wish, **options):
+        return self.session.set_target(Wish(*wish), **options).result(60)
 
     def ids(self):
         return [result.id for result in self.session.results]
@@ -68,13 +70,12 @@ def searches(monkeypatch, scene_frames):
     """A grounder whose searches each wait for a permit."""
     permits = threading.Semaphore(0)
 
-    def locate(frame, text):
+    def candidates(frame, text):
         permits.acquire(timeout=30)
-        if "ball" not in text:
-            raise TargetNotFound(text)
-        return scene_frames[0][2]
+        shows_ball = frame.picture("rgb")[..., 0].max() > 220
+        return [Candidate(scene_frames[0][2], 0.7)] * ("ball" in text and bool(shows_ball))
 
-    monkeypatch.setattr(Tracker, "grounder", SimpleNamespace(locate=locate))
+    monkeypatch.setattr(Tracker, "grounder", SimpleNamespace(candidates=candidates))
     yield permits
     permits.release(MAX_SEARCHES)
 
@@ -147,21 +148,21 @@ def test_silent_cameras_end_tracking_and_old_frames_are_refused(live, scene_fram
 def test_tracking_goes_on_during_searches_and_clearing_ends_them_at_once(live, searches, scene_frames):
     live.show(*scene_frames[0])
     first = live.start("", scene_frames[0][2])
-    replies = [live.session.set_target("a ball", None) for _ in range(MAX_SEARCHES)]
+    replies = [live.session.set_target(Wish("a ball")) for _ in range(MAX_SEARCHES)]
     with pytest.raises(InputError, match="in progress already"):
         live.start("a ball", None)
     assert [(result.id, result.seen) for result in live.show(*scene_frames[1])] == [(first.id, True)]
     live.session.clear().result(30)
     assert all("later request" in str(reply.exception(0)) for reply in replies)
     searches.release()
-    live.session._searcher.submit(int).result()
+    live.session._searches._worker.submit(int).result()
     assert live.show(*scene_frames[2]) == []
 
 
 def test_requests_end_as_if_each_had_waited_for_the_last(live, searches, scene_frames):
     live.show(*scene_frames[0])
     live.start("", BLUE_BALL)
-    replies = [live.session.set_target(text, None) for text in ("a ball", "the ball", "a horse")]
+    replies = [live.session.set_target(Wish(text)) for text in ("a ball", "the ball", "a horse")]
     added = live.start("", BLUE_BALL, add=True)
     searches.release(3)
     wait(replies, 30)
@@ -177,3 +178,49 @@ def test_a_backlog_is_dropped_down_to_the_newest(live, scene_frames, monkeypatch
         live.session.add_image("rgb", message)
     release.set()
     assert live.updates.get(timeout=30).pair.rgb is message and live.session.counts["dropped"] == 19
+
+
+def test_a_held_frame_can_be_started_on_15_seconds_later(live):
+    frames = clip("uav123_person11", 160)
+    live.show(*frames[0], seconds=0.1)
+    stamp = round(live.time * 1e9)
+    live.session.hold(stamp).result(30)
+    for frame in frames[1:151]:
+        live.show(*frame, seconds=0.1)
+    assert live.start("", frames[0][2], stamp=stamp).box == pytest.approx(frames[0][2])
+    live.settle()
+    (result,) = live.show(*frames[151], seconds=0.1)
+    assert result.seen and result.box.iou(frames[151][2]) > 0.5
+    live.show(*frames[152], seconds=1.9)
+    live.show(*frames[153], seconds=0.5)
+    with pytest.raises(InputError, match="no frame has stamp"):
+        live.start("", frames[0][2], stamp=stamp)
+
+
+def test_a_watch_waits_for_two_sightings_in_a_row_while_targets_go_on(live, searches, scene_frames):
+    findings, (rgb, _, box) = queue.Queue(), scene_frames[0]
+    live.show(rgb // 2)
+    present = live.start("", BLUE_BALL)
+    reply = live.session.watch(Watch("a ball", add=True, on_findings=findings.put))
+    for index, picture in enumerate((rgb // 2, rgb, rgb // 2, rgb, rgb)):
+        assert not reply.done()
+        if index:
+            assert live.show(picture + index, seconds=0.6)[0].id == present.id
+        searches.release()
+        assert len(findings.get(timeout=30).pictures) == (picture is rgb)
+    assert (reply.result(30).box, reply.result().confidence) == (pytest.approx(box), 0.7)
+    assert live.ids() == [present.id, reply.result().id]
+
+
+def test_a_watch_ends_on_time_on_cancelling_and_on_clearing(live, searches, scene_frames):
+    assert "no image came" in str(live.session.watch(Watch("a ball", 0.05)).exception(30))
+    live.show(*scene_frames[0])
+    cancelled, cleared = Watch("a ball"), Watch("a ball")
+    for watch in (cancelled, cleared):
+        live.session.watch(watch)
+    live.session.cancel(cancelled)
+    live.session.clear().result(30)
+    searches.release(2)
+    live.session._searches._worker.submit(int).result()
+    assert "cancelled" in str(cancelled.reply.exception(0)) and "cleared" in str(cleared.reply.exception(0))
+    assert live.show(*scene_frames[1]) == []

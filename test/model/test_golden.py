@@ -10,6 +10,7 @@ from support import needs_native, shared
 
 from ragtrack_core import Box, Tracker
 from ragtrack_core.io.datasets import read_sequence
+from ragtrack_core.model.config import REFERENCE_TOKENS
 from ragtrack_core.model.weights import load_network, save_network
 from ragtrack_core.runtime.engine import Query
 from ragtrack_core.runtime.loading import load_engine
@@ -54,7 +55,7 @@ def test_maps_tokens_and_dropped_tokens_match(variant, golden):
         np.testing.assert_allclose(maps, expected, atol=1e-3)
         np.testing.assert_allclose(text[0], golden["text_tokens"][step], atol=1e-4)
         np.testing.assert_allclose(memory[0, :, 0], golden[f"{name}_reasoning"][step], atol=1e-3)
-        dropped = (~torch.stack(kept[-4:], 1)).nonzero()[:, 2].reshape(2, 4, -1)
+        dropped = torch.stack(kept[-4:], 1)[..., 0].sort().values - REFERENCE_TOKENS
         np.testing.assert_array_equal(dropped, golden[f"{name}_dropped"][step])
     for hook in hooks:
         hook.remove()

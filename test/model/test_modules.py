@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragtrack_core import hub
-from ragtrack_core.model.reasoning import occupied, remember
+from ragtrack_core.model.reasoning import KnowledgeBase
 from ragtrack_core.model.text import is_cut, tokenize
 from ragtrack_core.model.weights import load_network
 
@@ -14,11 +14,12 @@ def test_knowledge_base_keeps_the_first_and_the_newest(size, frames):
     tokens = torch.randn(frames, 1, 1, 8, generator=torch.Generator().manual_seed(frames))
     knowledge, expected = torch.zeros(1, size, 8), []
     for token in tokens:
-        knowledge = remember(knowledge, token)
+        knowledge, retrieved, empty = KnowledgeBase(size, top_k := min(size, 3))(knowledge, token)
+        assert torch.equal(retrieved.any(-1), empty == 0) and (empty == 0).sum() == min(len(expected) + 1, top_k)
         expected.append(token[0, 0])
         if len(expected) > size:
             del expected[1]
-    assert torch.equal(knowledge[occupied(knowledge)], torch.stack(expected))
+    assert torch.equal(knowledge[knowledge.any(-1)], torch.stack(expected))
 
 
 @torch.no_grad()

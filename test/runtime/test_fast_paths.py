@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from operations import count_step
 from support import follow, needs_native
 
 from ragtrack_core import InputError, Tracker, WeightsError
 from ragtrack_core.model.weights import load_network
 from ragtrack_core.runtime.engine import Engine, example_inputs
 from ragtrack_core.runtime.fold import fold
-from ragtrack_core.runtime.onnx_step import choose_providers
+from ragtrack_core.runtime.onnx_step import OnnxStep
+from ragtrack_core.runtime.sessions import CPU
 
 
 @pytest.fixture(scope="module")
@@ -51,17 +53,17 @@ def test_onnx_export_follows_the_exact_path(ragtrack, scene_frames, exact, tmp_p
     inputs, network = example_inputs(tracker.engine.network), load_network("small")
     with torch.no_grad():
         torch.testing.assert_close(tracker.engine._step(*inputs)[1], network.step(*inputs)[1], atol=0.02, rtol=0)
+        # What the CUDA provider is given, which the CPU's can run too.
+        half = OnnxStep(tmp_path / "step.onnx", network, CPU, torch.device("cpu"), half=True)(*inputs)[0]
+        torch.testing.assert_close(half[..., :3], network.step(*inputs)[0][..., :3], atol=0.03, rtol=0)
     (tmp_path / "step.safetensors").write_bytes(tiny_weights.read_bytes())
     with pytest.raises(WeightsError, match="other weights"):
         Tracker.load("step.onnx")
 
 
-def test_tensorrt_comes_first_with_its_engine_cache():
-    everything = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
-    (name, options), *rest = choose_providers("auto", everything)
-    assert [name, *rest] == everything and options["trt_engine_cache_enable"]
-    with pytest.raises(InputError, match="no TensorrtExecutionProvider"):
-        choose_providers("tensorrt", everything[2:])
+def test_fusion_and_reasoning_take_few_operations():
+    network = fold(load_network("small"), torch.device("cpu"), torch.bfloat16)
+    assert count_step(network, example_inputs(network)).of("fusion.py", "reasoning.py") <= 116
 
 
 def test_compiled_step_is_kept_and_a_damaged_one_is_ignored(

@@ -8,7 +8,8 @@ import pytest
 from support import clip, follow, shared
 
 from ragtrack_core import Box, WeightsError
-from ragtrack_core.tracking.verifier import SHIPPED, load_verifier
+from ragtrack_core.runtime.verifier import load_verifier
+from ragtrack_core.tracking.robust import VERIFIER
 
 
 def hidden(image, box):
@@ -90,7 +91,7 @@ def test_eval_prints_wrong_and_found(ragtrack):
 
 
 def test_a_verifier_of_another_version_is_refused(tmp_path):
-    (path := tmp_path / "verifier.json").write_text(json.dumps(json.loads(SHIPPED.read_text()) | {"version": 2}))
+    (path := tmp_path / "verifier.json").write_text(json.dumps(json.loads(VERIFIER.read_text()) | {"version": 2}))
     with pytest.raises(WeightsError, match="version 1"):
         load_verifier(path)
 

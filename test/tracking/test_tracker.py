@@ -124,7 +124,7 @@ def test_a_failing_engine_raises_and_is_replaced(tiny_weights, scene_frames, fau
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
         return output * torch.nan
 
-    tracker = Tracker.load(tiny_weights, "cpu", "float32")
+    tracker = Tracker.load(tiny_weights, "cpu", "bfloat16")
     broken = tracker.engine
     first = tracker.start(*scene_frames[0])
     tracker.engine.network.head.register_forward_hook(break_output)
@@ -132,6 +132,7 @@ def test_a_failing_engine_raises_and_is_replaced(tiny_weights, scene_frames, fau
         with pytest.raises(InferenceError):
             tracker.update(*frame[:2])
         assert tracker.results[0].id == first.id and tracker.results[0].box.iou(frame[2]) > 0.8
+    tracker.answerer.replacement.result(60)
     assert np.isfinite(tracker.update(*scene_frames[4][:2]).box).all() and tracker.engine is not broken
 
 

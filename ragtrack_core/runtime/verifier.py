@@ -1,4 +1,4 @@
-"""The probability that a candidate is the target: a small network that `fitting/verifier.py` fits."""
+"""From named evidence to a calibrated probability: a small network that a script in `fitting/` fits."""
 
 import json
 from collections.abc import Mapping
@@ -12,7 +12,6 @@ from ragtrack_core.errors import WeightsError
 from ragtrack_core.files import write_text
 
 FORMAT, VERSION = "ragtrack-verifier", 1
-SHIPPED = Path(__file__).with_name("verifier.json")
 _ARRAYS = ("low", "high", "hidden", "hidden_bias", "output", "output_bias")
 
 
@@ -38,7 +37,7 @@ class Verifier:
 
 
 @cache
-def load_verifier(path: Path = SHIPPED) -> Verifier:
+def load_verifier(path: Path) -> Verifier:
     fields = json.loads(path.read_bytes())
     if (fields.get("format"), fields.get("version")) != (FORMAT, VERSION):
         raise WeightsError(f"{path} is not a {FORMAT} file of version {VERSION}")

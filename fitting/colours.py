@@ -1,0 +1,150 @@
+"""Fits the colour network on the model-labelled people and objects, and calibrates it across folds of images."""
+
+import argparse
+import pickle
+from pathlib import Path
+
+import cv2
+import monotonic
+import numpy as np
+import torch
+import torch.nn.functional as F
+from labelled import FOLDS, from_afar, ground, labelled
+from safetensors.torch import save_file
+from tqdm import tqdm
+
+from ragtrack_core.language import colours
+from ragtrack_core.language.claims import COLOURS
+from ragtrack_core.language.colours import PARTS, ColourNetwork
+from ragtrack_core.language.judging import JUDGES
+from ragtrack_core.language.models import load_models
+from ragtrack_core.language.scene import Scene
+from ragtrack_core.sensors.frame import scaling
+from ragtrack_core.sensors.rig import Rig
+from ragtrack_core.training.captions import colour_names
+
+VIEWS, STEPS, BATCH = 3, 500, 48
+RULE_WEIGHT, BAND_WEIGHT, CONTENT_DECAY, LEANING_DECAY = 0.3, 0.5, 0.3, 0.03
+BANDS = {"top": (-0.32, -0.05), "trousers": (0.05, 0.33), "hat": (-0.5, -0.42)}
+"""Where the parts are in the box of someone who stands, which gives the fit its start."""
+SHADE = 0.35, 0.28, 0.08
+"""The most of red, green and blue that it takes."""
+TRUE_SHARE = 0.4
+"""Of the claims that a candidate is held to, before looking."""
+
+
+def on_ground(scene, picture, box, rng):
+    """Cut out, so that the background says nothing, and often in the blue light of shade."""
+    logits, region, _ = scene.models.outliner.in_box(picture, box)
+    matrix = scaling(logits.shape, region[2:])[:2] + [[0, 0, region.x], [0, 0, region.y]]
+    cover = cv2.warpAffine(logits, matrix, picture.shape[1::-1], borderValue=-9).clip(0, 1)[..., None]
+    light = 1 - rng.choice((0, 1)) * rng.random() * np.array(SHADE)
+    return (cover * picture * light + (1 - cover) * ground(picture.shape[1::-1], rng)).clip(0, 255).astype(np.uint8)
+
+
+def samples(one, seed):
+    def scene_of(picture):
+        return Scene(load_models("auto"), Rig(screened=False).frame(picture, None))
+
+    rng, picture, box = np.random.default_rng(seed), one.still.read("visible"), one.thing.box
+    cut = on_ground(scene_of(picture), picture, box, rng)
+    views = (picture, box), from_afar(picture, box, rng), from_afar(cut, box, rng)
+    found = [scene_of(picture).colour_sample(box) for picture, box in views]
+    return [sample._replace(tokens=sample.tokens.astype(np.float16)) for sample in found]
+
+
+def targets(things):
+    """Samples x parts x colours: 1 for the main colour, and 0.5 for the arguable ones."""
+    wanted = torch.zeros(len(things), len(PARTS), len(COLOURS))
+    for row, one in enumerate(things):
+        for column, part in enumerate(PARTS):
+            for rank, colour in reversed(list(enumerate(one.colours(part)))):
+                wanted[row, column, COLOURS.index(colour)] = 0.5 if rank else 1
+    return wanted.repeat_interleave(VIEWS, 0)
+
+
+def fit(inputs, wanted, standing):
+    torch.manual_seed(0)
+    network, rng = ColourNetwork(), np.random.default_rng(0)
+    for layer in (network.by_content, network.content_colour):
+        layer.weight.data.zero_()
+    network.usual_opinions[:] = inputs[4].mean(0).view_as(network.leaning)
+    swatches = rng.random((20000, 3), np.float32)
+    swatches += rng.random((len(swatches), 1), np.float32) * (rng.random((len(swatches), 1), np.float32) - swatches)
+    # Plain names by hue and brightness hold the network to sense where labels are few.
+    names, swatches = torch.tensor(list(map(COLOURS.index, colour_names(swatches)))), torch.from_numpy(swatches)
+    rates = [{"params": [one], "lr": 0.002 if "content" in name else 0.03} for name, one in network.named_parameters()]
+    optimizer = torch.optim.Adam(rates)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
+    for step in range(STEPS):
+        rows, some = torch.randint(len(wanted), (BATCH,)), torch.randint(len(swatches), (1000,))
+        batch = [one[rows].float() for one in inputs]
+        logs, *_, where = network(*batch)
+        known = wanted[rows].amax(-1) > 0
+        loss = -(logs + wanted[rows].square().clamp(min=1e-6).log()).logsumexp(-1)[known].mean()
+        loss = loss * (step > STEPS // 10) + RULE_WEIGHT * F.cross_entropy(network.names(swatches[some]), names[some])
+        down = batch[2][..., 1].flatten(1)
+        for part, (top, bottom) in BANDS.items():
+            band = ((down > top) & (down < bottom)) * batch[1].flatten(1).sigmoid() + 1e-9
+            spread = -(band / band.sum(1, True) * (where[:, PARTS.index(part)] + 1e-7).log()).sum(1)
+            loss += BAND_WEIGHT / len(BANDS) * (spread * standing[rows]).mean()
+        loss += (
+            CONTENT_DECAY * network.by_content.weight.square().sum() + LEANING_DECAY * network.leaning.square().sum()
+        )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+    return network.eval().requires_grad_(False)
+
+
+def fit_judge(logs, shares, wanted, folds):
+    """From the outputs on images left out to the probability of a claim. Arguable colours count neither way."""
+    rows, columns, hues = ((wanted != 0.5) & (wanted.amax(-1, True) > 0)).nonzero().numpy().T
+    outputs = logs.exp().numpy(), shares.numpy()
+    table = [
+        colours.colour_evidence(*(one[row, column] for one in outputs), PARTS[column], [COLOURS[hue]])
+        for row, column, hue in zip(rows, columns, hues, strict=True)
+    ]
+    evidence, truths = np.array([list(row.values()) for row in table], np.float32), wanted.numpy()[rows, columns, hues]
+    weights = np.where(truths, TRUE_SHARE / truths.mean(), (1 - TRUE_SHARE) / (1 - truths.mean())).astype(np.float32)
+    kept = folds.numpy()[rows] != 0
+    judge = monotonic.fit(list(table[0]), evidence[kept], truths[kept], weights[kept], (), ("is_plain", "is_small"), 6)
+    holds = np.array([judge.probability(row) > 0.5 for row in table])
+    for column, part in enumerate(PARTS):
+        known, own = wanted[:, column].amax(-1) > 0, columns == column
+        named = (wanted[known, column].gather(1, logs[known, column].argmax(1, True)) > 0).float().mean()
+        passed, failed = holds[own & (truths == 1)].mean(), 1 - holds[own & (truths == 0)].mean()
+        print(
+            f"{part}: {known.sum() // VIEWS} seen, {named:.1%} named; {passed:.1%} pass, {failed:.1%} fail"
+        )
+    return judge
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cache", type=Path, help="a file for the samples")
+    args = parser.parse_args()
+    things = labelled(args.data)
+    if not args.cache.exists():
+        args.cache.write_bytes(
+            pickle.dumps([row for seed, one in enumerate(tqdm(things)) for row in samples(one, seed)])
+        )
+    inputs = [torch.from_numpy(np.stack(column)) for column in zip(*pickle.loads(args.cache.read_bytes()), strict=True)]
+    wanted, folds = targets(things), torch.tensor([one.fold for one in things]).repeat_interleave(VIEWS)
+    standing = [
+        one.thing.box.h > 2.2 * one.thing.box.w and one.labels.get("doing") == "" and bool(one.colours("trousers"))
+        for one in things
+    ]
+    standing, logs, shares = torch.tensor(standing).repeat_interleave(VIEWS), *torch.zeros(2, *wanted.shape)
+    for fold in (*range(1, FOLDS), 0):
+        rows = (folds != fold) & (folds != 0)
+        network = fit([one[rows] for one in inputs], wanted[rows], standing[rows])
+        logs[folds == fold], shares[folds == fold], *_ = network(*(one[folds == fold].float() for one in inputs))
+    fit_judge(logs, shares, wanted, folds).save(JUDGES / "colour.json")
+    save_file(network.state_dict(), colours.SHIPPED, colours.FORMAT)
+
+
+if __name__ == "__main__":
+    main()

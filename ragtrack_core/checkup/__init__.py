@@ -1,0 +1,1 @@
+"""Checks of this machine: its install, and its GPU."""

@@ -1,0 +1,59 @@
+"""Sentences made only of what has been measured of a target."""
+
+from itertools import product
+
+import numpy as np
+
+from ragtrack_core.language.checks import Checks
+from ragtrack_core.language.claims import Colour, analyse
+from ragtrack_core.language.kinds import THINGS, Kind
+from ragtrack_core.language.prospects import Prospect, prospect_at
+from ragtrack_core.language.scene import Place, Scene
+
+UNKNOWN = "object"
+_SURE_KIND, _SURE_COLOUR, _SURE_SHADE, _SURE_THING = 0.5, 0.92, 0.9, 0.96
+"""Lower says more, and more that is false."""
+_KINDS_TRIED = 3
+_THINGS = ("riding a bicycle", "riding a horse", "with a backpack")
+_WHOLE_BODY = 1.9
+"""The least height of a box, in widths, in which a person's legs are likely to be in view."""
+
+
+def recognised(scene: Scene, place: Place) -> Kind:
+    """What kind of thing this is, if any is probable."""
+    logits = scene.models.matcher.logits(scene.glimpse(place), THINGS)
+    names = dict.fromkeys(["person", *(THINGS[row] for row in np.argsort(-logits)[:_KINDS_TRIED])])
+    probability, name = max((prospect_at(scene, Kind.of(name), place).probability, name) for name in names)
+    return Kind.of(name if probability > _SURE_KIND else UNKNOWN)
+
+
+def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
+    if scene.main != "rgb":
+        return ""
+    palette = scene.palette(prospect.place.box)
+    colour = palette.likeliest(part)
+    if scene.has_colour and palette.holds(Colour("", part, (colour,))) > _SURE_COLOUR:
+        return colour
+    return next((shade for shade in ("dark", "light") if palette.holds(Colour("", part, (), shade)) > _SURE_SHADE), "")
+
+
+def _with_article(words: str) -> str:
+    return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
+
+
+def measured_sentences(scene: Scene, kind: Kind, prospect: Prospect) -> list[str]:
+    """Those that say most come first."""
+    if kind.name != "person":
+        colour = _colour(scene, prospect, "whole") if kind.name not in ("face", "hand") else ""
+        phrases = [f"{colour} {kind.noun}"] * bool(colour) + [kind.noun] * (kind.noun != UNKNOWN)
+    else:
+        box, top = prospect.place.box, _colour(scene, prospect, "top")
+        trousers = _colour(scene, prospect, "trousers") if box.h > _WHOLE_BODY * box.w else ""
+        worn = [_with_article(f"{top} top")] * bool(top) + [f"{trousers} trousers"] * bool(trousers)
+        clothes = [f"in {' and '.join(worn[:count])}" for count in range(len(worn), 0, -1)]
+        details = [analyse(f"person {words}")[1][0] for words in _THINGS] if scene.main == "rgb" else []
+        chances = Checks(scene, Kind.of("person"), details).each(prospect)
+        things = [one.words for one, (_, chance) in zip(details, chances, strict=True) if chance > _SURE_THING]
+        endings = product([*clothes, ""], [*things[:1], ""])
+        phrases = [" ".join(filter(None, [kind.noun, *ending])) for ending in endings]
+    return [f"{_with_article(phrase).capitalize()}." for phrase in phrases]

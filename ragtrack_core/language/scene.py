@@ -1,0 +1,92 @@
+"""One frame as the language models see it. Nothing here depends on a text, so each look serves every text."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ragtrack_core.language import colours, matcher
+from ragtrack_core.language.detector import Detections
+from ragtrack_core.language.matcher import Glimpse
+from ragtrack_core.language.models import Models
+from ragtrack_core.language.spotter import Spot
+from ragtrack_core.language.views import close_region, cut_out, is_colourless, is_dark, readable
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame, grey
+
+_LONGEST = 1920
+_CONTEXT = 1.15
+_SMALL = 1 / 7
+"""Of the picture: smaller things get a closer look."""
+
+
+class Place(NamedTuple):
+    camera: str
+    box: Box
+    """In the scene's pixels."""
+
+
+class Scene:
+    def __init__(self, models: Models, frame: Frame, tiled: bool = True) -> None:
+        """Unless `tiled`, the detector sees each picture only whole, which misses small things."""
+        self.tiled = tiled
+        self.models, self.size, self._frame_size = models, frame.reduced_size(_LONGEST), frame.size
+        raw = {camera: frame.picture(camera, _LONGEST) for camera in frame.views}
+        if len(raw) == 2 and is_dark(raw["rgb"]):
+            del raw["rgb"]
+        self.has_colour = "rgb" in raw and not is_colourless(raw["rgb"])
+        self.pictures = {camera: readable(picture, camera) for camera, picture in raw.items()}
+        self.main = "rgb" if "rgb" in raw else "thermal"
+        self._levels: dict[tuple[str, float], list[Detections]] = {}
+        self._spots: dict[str, list[Spot]] = {}
+        self._closer: dict[Place, Detections] = {}
+        self._glimpses: dict[Place, Glimpse] = {}
+        self._palettes: dict[Box, colours.Palette] = {}
+
+    def in_frame(self, box: Box) -> Box:
+        return box.clipped(self.size, 1).scaled(self._frame_size[0] / self.size[0], self._frame_size[1] / self.size[1])
+
+    def from_frame(self, box: Box) -> Box:
+        return box.scaled(self.size[0] / self._frame_size[0], self.size[1] / self._frame_size[1])
+
+    def detections(self, camera: str, shares: Iterable[float]) -> Detections:
+        """On tiles of each of these shares of the picture."""
+        for share in (shares := list(shares)):
+            if (camera, share) not in self._levels:
+                self._levels[camera, share] = self.models.detector.search(self.pictures[camera], share)
+        return Detections.joined([tile for share in shares for tile in self._levels[camera, share]])
+
+    def spots(self, camera: str) -> list[Spot]:
+        if camera not in self._spots:
+            self._spots[camera] = self.models.spotter.spot(grey(self.pictures[camera]))
+        return self._spots[camera]
+
+    def closer(self, places: Iterable[Place]) -> dict[Place, Detections]:
+        """Around those of these places that are small."""
+        small = [place for place in places if place.box.side < _SMALL * max(self.size)]
+        if new := [place for place in small if place not in self._closer]:
+            sides = [max(32, 2.2 * box.w, 2.2 * box.h) for _, box in new]
+            squares = [
+                (self.pictures[camera], Box.around(*box.centre, side, side))
+                for (camera, box), side in zip(new, sides, strict=True)
+            ]
+            found = self.models.detector.look_at(squares)
+            self._closer |= zip(new, found, strict=True)
+        return {place: self._closer[place] for place in small}
+
+    def glimpse(self, place: Place) -> Glimpse:
+        if place not in self._glimpses:
+            crop = cut_out(self.pictures[place.camera], close_region(place.box, _CONTEXT), matcher.SIZE)
+            self._glimpses[place] = self.models.matcher.see([crop])[0]
+        return self._glimpses[place]
+
+    def colour_sample(self, box: Box) -> colours.Sample:
+        picture, glimpse = self.pictures["rgb"], self.glimpse(Place("rgb", box))
+        outline, opinions = (
+            self.models.outliner.in_box(picture, box),
+            self.models.matcher.logits(glimpse, colours.PROMPTS),
+        )
+        return colours.Sample.of(picture, close_region(box, _CONTEXT), box, outline, glimpse.tokens, opinions)
+
+    def palette(self, box: Box) -> colours.Palette:
+        if box not in self._palettes:
+            self._palettes[box] = colours.Palette(self.models.colours, self.colour_sample(box))
+        return self._palettes[box]
