@@ -31,7 +31,13 @@ def targets(data):
         for moment, index in enumerate(present[[int(share * len(present)) for share in MOMENTS]].tolist()):
             sample, box = next(sequence.footage.samples(index)), Box(*sequence.truths[0, index].tolist())
             # The user's words come with one of the three, where there are any.
-            yield sequence.name, index, Rig().frame(sample.rgb, sample.thermal), box, words.get(sequence.name, "") * (not moment)
+            yield (
+                sequence.name,
+                index,
+                Rig().frame(sample.rgb, sample.thermal),
+                box,
+                words.get(sequence.name, "") * (not moment),
+            )
 
 
 def request_outcome(tracker, frame, box, text):

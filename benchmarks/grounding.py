@@ -76,7 +76,7 @@ def thermal_requests(data):
                 boxes["aircraft" if still.set == "halmstad" and thing.label != "bird" else name_of(thing.label)].append(
                     thing.box
                 )
-            requests = [(f"a {name}", boxes[name]) for name in ("person", "car", "aircraft") if name in boxes]
+            requests = [(f"the {name}", boxes[name]) for name in ("person", "car", "aircraft") if name in boxes]
             requests.append(
                 ("a person" if still.set == "halmstad" else ("a boat", "a dog", "a drone")[still.number // 3 % 3], [])
             )

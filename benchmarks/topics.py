@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 import psutil
 from looped import LoopedScene
+from ragtrack.action import FindTarget
 from ragtrack.msg import Targets, TrackStatus
 from ragtrack.srv import SetTarget
-from ragtrack.action import FindTarget
 from rclpy.action import ActionClient
 from viewers import viewers
 from vision_msgs.msg import Detection2D

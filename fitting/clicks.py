@@ -1,7 +1,6 @@
 """Fits the judge that picks a click's box on the training packs, and measures it on the videos' first frames."""
 
 import argparse
-import pickle
 import time
 from collections import defaultdict
 from functools import partial
@@ -94,11 +93,9 @@ def jobs(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cache", type=Path, help="a file for the evidence")
+    parser.add_argument("cache", type=Path, help="a folder for the evidence")
     args = parser.parse_args()
-    if not args.cache.exists():
-        args.cache.write_bytes(pickle.dumps(runs.in_parallel(jobs(args.data))))
-    clicks = pickle.loads(args.cache.read_bytes())
+    clicks = runs.cached(jobs(args.data), args.cache)
     rows = [row for group, found, _ in clicks if group == "fit" for row in found]
     names, overlaps = list(rows[0][0]), np.array([overlap for _, overlap in rows], np.float32)
     evidence = np.array([[row[name] for name in names] for row, _ in rows], np.float32)

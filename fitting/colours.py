@@ -99,25 +99,24 @@ def fit(inputs, wanted, standing):
 
 
 def fit_judge(logs, shares, wanted, folds):
-    """From the outputs on images left out to the probability of a claim. Arguable colours count neither way."""
-    rows, columns, hues = ((wanted != 0.5) & (wanted.amax(-1, True) > 0)).nonzero().numpy().T
+    """From the outputs on images left out to the probability of a claim. Arguable colours count as half true."""
+    rows, columns, hues = (wanted.amax(-1, True) > 0).expand_as(wanted).nonzero().numpy().T
     outputs = logs.exp().numpy(), shares.numpy()
     table = [
         colours.colour_evidence(*(one[row, column] for one in outputs), PARTS[column], [COLOURS[hue]])
         for row, column, hue in zip(rows, columns, hues, strict=True)
     ]
     evidence, truths = np.array([list(row.values()) for row in table], np.float32), wanted.numpy()[rows, columns, hues]
-    weights = np.where(truths, TRUE_SHARE / truths.mean(), (1 - TRUE_SHARE) / (1 - truths.mean())).astype(np.float32)
+    weights = np.where(truths, truths * TRUE_SHARE / truths.mean(), (1 - TRUE_SHARE) / (truths == 0).mean())
+    weights, claims = weights.astype(np.float32), np.ceil(truths)
     kept = folds.numpy()[rows] != 0
-    judge = monotonic.fit(list(table[0]), evidence[kept], truths[kept], weights[kept], (), ("is_plain", "is_small"), 6)
+    judge = monotonic.fit(list(table[0]), evidence[kept], claims[kept], weights[kept], (), ("is_plain", "is_small"), 6)
     holds = np.array([judge.probability(row) > 0.5 for row in table])
     for column, part in enumerate(PARTS):
         known, own = wanted[:, column].amax(-1) > 0, columns == column
         named = (wanted[known, column].gather(1, logs[known, column].argmax(1, True)) > 0).float().mean()
         passed, failed = holds[own & (truths == 1)].mean(), 1 - holds[own & (truths == 0)].mean()
-        print(
-            f"{part}: {known.sum() // VIEWS} seen, {named:.1%} named; {passed:.1%} pass, {failed:.1%} fail"
-        )
+        print(f"{part}: {known.sum() // VIEWS} seen, {named:.1%} named; {passed:.1%} pass, {failed:.1%} fail")
     return judge
 
 

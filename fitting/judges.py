@@ -4,7 +4,6 @@ They see only images that the thermal detector was not fitted on, and that `benc
 """
 
 import argparse
-import pickle
 import zlib
 from collections import defaultdict
 from functools import partial
@@ -96,17 +95,13 @@ def nouns_for(names, group, rng):
     if group == "shadows":
         return present
     if group == "halmstad":
-        return [
-            *present,
-            *["aircraft"] * (present != ["bird"]),
-            *rng.choice(sorted({"bird", "airplane", "drone", "helicopter", "person", "car"} - names), 2, False),
-        ]
+        return [*present, *(["aircraft"] if present == ["bird"] else ["aircraft", "bird"]), "person", "car"]
     alike = {name for family in CONFUSED if names & set(family) for name in family} | {"person", "car", "dog"}
     absent = sorted(
         {name for name in alike if name_of(name) not in names}
         - ({"bus", "motorcycle"} if group == "hit_uav" else set())
     )
-    return [*present, *rng.permutation(absent)[:2].tolist()]
+    return [*present, *rng.permutation(absent)[:2].tolist(), *["drone"] * (group == "hit_uav")]
 
 
 MADE_UP = {"collages": collage, "shadows": with_shadows}
@@ -211,12 +206,10 @@ def fit_judge(name, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cache", type=Path, help="a file for the evidence")
+    parser.add_argument("cache", type=Path, help="a folder for the evidence")
     args = parser.parse_args()
-    if not args.cache.exists():
-        args.cache.write_bytes(pickle.dumps(runs.in_parallel(jobs(args.data))))
     tables = defaultdict(list)
-    for name, *row in (row for rows in pickle.loads(args.cache.read_bytes()) for row in rows):
+    for name, *row in (row for rows in runs.cached(jobs(args.data), args.cache) for row in rows):
         tables[name].append(row)
     for name, rows in sorted(tables.items()):
         fit_judge(name, rows)

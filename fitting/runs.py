@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 from collections import defaultdict
 from functools import cache, partial
 from itertools import pairwise
@@ -92,6 +93,18 @@ def in_parallel(jobs):
     _jobs[:] = jobs
     with multiprocessing.get_context("fork").Pool(int(os.environ.get("WORKERS", os.cpu_count()))) as pool:
         return pool.map(_run_job, range(len(jobs)), chunksize=1)
+
+
+def _kept(job, path):
+    if not path.exists():
+        path.write_bytes(pickle.dumps(job()))
+    return pickle.loads(path.read_bytes())
+
+
+def cached(jobs, folder):
+    """In parallel, with each result kept in the folder, so that a run which stops loses little."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return in_parallel([partial(_kept, job, folder / f"{index}.pickle") for index, job in enumerate(jobs)])
 
 
 def figures(outcome):

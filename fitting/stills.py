@@ -1,5 +1,6 @@
 """The training packs as still images with all their objects, and which of them are left out of every fit."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -29,7 +30,8 @@ class Thing(NamedTuple):
 
 @cache
 def _archive(path):
-    return zipfile.ZipFile(path)
+    """In memory, since forked workers would share a file's position."""
+    return zipfile.ZipFile(io.BytesIO(path.read_bytes()))
 
 
 @dataclass(eq=False)

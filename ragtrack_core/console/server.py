@@ -44,13 +44,13 @@ class Console:
         self._link, self._access, self._host = link, Access.on(host), host
         self._viewers: dict[Viewer, tuple[object, web.WebSocketResponse]] = {}
         self._loop = asyncio.new_event_loop()
-        try:
-            self._loop.run_until_complete(self._start(port))
-        except OSError as error:
-            self._loop.close()
-            raise InputError(f"the console cannot listen on {host}:{port}: {error.strerror or error}") from error
         self._thread = Thread(target=self._loop.run_forever, name="console", daemon=True)
         self._thread.start()
+        try:
+            asyncio.run_coroutine_threadsafe(self._start(port), self._loop).result()
+        except OSError as error:
+            self.close()
+            raise InputError(f"the console cannot listen on {host}:{port}: {error.strerror or error}") from error
 
     @property
     def url(self) -> str:

@@ -16,7 +16,7 @@ UNCHECKABLE = 0.3
 """For a colour in an image without any: enough to offer the thing as a candidate, and too little to start on it."""
 HOPELESS = 0.05
 _POSTURES = ("standing", "sitting", "lying down")
-_PART_OF_ANOTHER = 0.75
+_PART_OF_ANOTHER, _SAME = 0.75, 0.4
 _NEAR_SIDES = 1.0
 """The gap at which a neighbour is as likely not to be one, in the longer sides of the smaller of the two."""
 
@@ -62,18 +62,20 @@ class Checks:
     def candidates(self, direction: tuple[int, int] | None = None, proposed: Sequence[Place] = ()) -> list[Candidate]:
         """In the scene's pixels, best first."""
         most = MANY if self._claims or direction or self._kind.is_variety else FEW
-        kept: list[Prospect] = []
-        for one in sorted(
-            prospects(self._scene, self._kind, most, direction, proposed), key=lambda one: -one.probability
-        ):
-            box = one.place.box
-            shares = (box.overlap(other.place.box) / min(box.side, other.place.box.side) ** 2 for other in kept)
+        found = prospects(self._scene, self._kind, most, direction, proposed)
+        kept: dict[Place, Candidate] = {}
+        for one in sorted(found, key=lambda one: -one.probability):
+            camera, box = one.place
+            shares = (box.overlap(other.box) / min(box.side, other.box.side) ** 2 for other in kept)
             if one.probability > HOPELESS and max(shares, default=0) < _PART_OF_ANOTHER:
-                kept.append(one)
-        return sorted(map(self._judged, kept), key=lambda one: -one.confidence)
+                # The other camera is a second witness.
+                alike = (other for other in found if other.place.camera != camera and other.place.box.iou(box) > _SAME)
+                second = max((other.probability for other in alike), default=0)
+                kept[one.place] = self._judged(one, 1 - (1 - one.probability) * (1 - second))
+        return sorted(kept.values(), key=lambda one: -one.confidence)
 
-    def _judged(self, prospect: Prospect) -> Candidate:
-        confidence = weakest = prospect.probability
+    def _judged(self, prospect: Prospect, is_of_kind: float) -> Candidate:
+        confidence = weakest = is_of_kind
         doubt = f"may be no {self._kind.name}"
         for words, probability in self.each(prospect):
             confidence *= probability

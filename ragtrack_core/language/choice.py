@@ -11,7 +11,7 @@ from ragtrack_core.result import Box, Candidate
 
 LEAST_CONFIDENCE = 0.4
 """Higher refuses more near misses, and more that is there."""
-_ABOUT_EQUAL = 0.6
+_ABOUT_EQUAL = 0.75
 """A runner-up with this share of the best one's confidence makes a request ambiguous."""
 _WORTH_NAMING = 0.35
 """Position words choose among those with this share of the best one's confidence."""

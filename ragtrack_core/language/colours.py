@@ -33,6 +33,11 @@ _WORDINGS = {
 }
 PARTS = tuple(_WORDINGS)
 PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
+_NEIGHBOURS = [
+    pair.split("-")
+    for pair in "red-pink red-orange red-brown orange-yellow orange-brown pink-purple purple-blue grey-white grey-brown".split()
+]
+"""Colours that one person's eyes, or another light, would give the other name."""
 SIDE = 40
 _RIM_PIXELS, _UNLIKE = 48, 60.0
 _DARK_BELOW, _LIGHT_ABOVE, _SHADE_SOFTNESS = 0.4, 0.5, 0.05
@@ -122,8 +127,10 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
     """From one part's outputs."""
     columns = list(map(COLOURS.index, hues))
     chance = float(np.clip(chances[columns].sum(), 1e-6, 1 - 1e-6))
+    neighbours = [one for pair in _NEIGHBOURS if set(pair) & set(hues) for one in pair]
     return {
         "odds": math.log(chance / (1 - chance)),
+        "nearly": math.log(chances[[COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),
         "share": math.log(shares[columns].sum() + 0.003),
         "is_plain": float(bool(GREYS & set(hues))),
         "is_small": float(part in ("hat", "carried")),
@@ -133,11 +140,16 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
 class Palette:
     """One object's colours."""
 
-    def __init__(self, network: ColourNetwork, sample: Sample) -> None:
+    def __init__(self, network: ColourNetwork, sample: Sample, gains: np.ndarray | None = None) -> None:
+        """`gains` undo what may be the light's colour. Then it counts as half likely that it is."""
+        samples = [sample] if gains is None else [sample, sample._replace(pixels=(sample.pixels * gains).clip(0, 255))]
         with torch.inference_mode():
-            logs, shares, brightness, _ = network(*(torch.from_numpy(array)[None].float() for array in sample))
-        self._chances, self._brightness = logs[0].exp().numpy(), brightness[0].numpy()
-        self._shares = shares[0].numpy()
+            logs, shares, brightness, _ = network(
+                *(torch.from_numpy(np.stack(one)).float() for one in zip(*samples, strict=True))
+            )
+        self._chances, self._shares, self._brightness = (
+            one.mean(0).numpy() for one in (logs.exp(), shares, brightness)
+        )
 
     def likeliest(self, part: str) -> str:
         return COLOURS[self._chances[PARTS.index(part)].argmax()]
@@ -155,4 +167,7 @@ class Palette:
             margin = brightness - _LIGHT_ABOVE if claim.shade == "light" else _DARK_BELOW - brightness
             # Beside a hue, a shade only has to be roughly right.
             probability /= 1 + np.exp(-margin / _SHADE_SOFTNESS - (4 if claim.hues else 1))
+        if claim.shade and not claim.hues:
+            plain = claim._replace(hues=("black" if claim.shade == "dark" else "white",), shade="")
+            return max(float(probability), self.holds(plain))
         return float(probability)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 _GROUPS = ("vehicle", "aircraft", "animal", "bike", "pet", "plant", "furniture", "luggage")
 _SPOTTED_AS = {
-    **{kind: (kind,) for kind in ("person", "vehicle", "drone", "airplane", "helicopter", "bird", "animal")},
+    **{kind: (kind,) for kind in ("person", "vehicle", "bird", "animal")},
+    # In thermal, a distant aircraft is a few warm pixels whatever its kind.
+    **dict.fromkeys(("aircraft", "drone", "airplane", "helicopter"), ("drone", "airplane", "helicopter")),
     **dict.fromkeys(("bicycle", "bike"), ("cycle",)),
     "car": ("vehicle",),
-    "aircraft": ("drone", "airplane", "helicopter"),
 }
 _SPOTTED_AMONG = {"truck": "vehicle", "bus": "vehicle", "tractor": "vehicle", "motorcycle": "cycle"}
 _MEN, _WOMEN = ("man", "guy", "gentleman", "male"), ("woman", "lady", "female")

@@ -35,10 +35,13 @@ class Prospect:
     place: Place
     evidence: dict[str, float]
     surroundings: Detections
+    is_spotters_kind: bool
 
     @cached_property
     def probability(self) -> float:
-        return judge(f"kind_in_{self.place.camera}", self.evidence)
+        """The thermal judge has seen only the thermal detector's own kinds, so for others the RGB one has a say."""
+        cameras = {self.place.camera} if self.is_spotters_kind else {self.place.camera, "rgb"}
+        return max(judge(f"kind_in_{camera}", self.evidence) for camera in cameras)
 
 
 class _Query:
@@ -53,7 +56,7 @@ class _Query:
 
     def spots(self, camera: str) -> list[tuple[float, Spot]]:
         spots = self.scene.spots(camera) if self._columns else []
-        return [(float(spot.scores[self._columns].max()), spot) for spot in spots]
+        return [(min(1.0, float(spot.scores[self._columns].sum())), spot) for spot in spots]
 
     def _search(self, camera: str) -> Detections:
         scene, longest = self.scene, max(self.scene.size)
@@ -112,7 +115,7 @@ class _Query:
             "likeness_lead": likeness - rival,
             "spotted": spotted * bool(kind.spotted_as),
             "spotted_among": spotted * bool(kind.spotted_among),
-            "spotted_otherwise": max((float(spot.scores.max()) for _, spot in spots), default=0.0) - spotted,
+            "spotted_otherwise": max([spotted, *(float(spot.scores.max()) for _, spot in spots)]) - spotted,
             "unspotted": bool(self._columns) * max(0, 1 - spotted / _SURE_SPOT),
             "shadow_lead": shadow - likeness,
             # A shadow is one flat tone on the ground's.
@@ -120,7 +123,9 @@ class _Query:
             "size": math.log(place.box.side),
         }
         around = found[found.shared_with(box) > 0]
-        return Prospect(place, evidence, Detections.joined([around, closer]) if closer else around)
+        return Prospect(
+            place, evidence, Detections.joined([around, closer]) if closer else around, bool(kind.spotted_as)
+        )
 
 
 def prospects(

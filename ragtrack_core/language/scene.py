@@ -8,7 +8,7 @@ from ragtrack_core.language.detector import Detections
 from ragtrack_core.language.matcher import Glimpse
 from ragtrack_core.language.models import Models
 from ragtrack_core.language.spotter import Spot
-from ragtrack_core.language.views import close_region, cut_out, is_colourless, is_dark, readable
+from ragtrack_core.language.views import blue_cast, close_region, cut_out, is_colourless, is_dark, readable
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame, grey
 
@@ -88,5 +88,7 @@ class Scene:
 
     def palette(self, box: Box) -> colours.Palette:
         if box not in self._palettes:
-            self._palettes[box] = colours.Palette(self.models.colours, self.colour_sample(box))
+            self._palettes[box] = colours.Palette(
+                self.models.colours, self.colour_sample(box), blue_cast(self.pictures["rgb"])
+            )
         return self._palettes[box]

@@ -6,7 +6,7 @@ import numpy as np
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame, grey, scaling, size_of, sparse
 
-_DARK = 50
+_DARK, _BLUISH = 50, 1.3
 _SURROUNDINGS = 640
 _MOST_SAMPLES = 6
 
@@ -17,6 +17,12 @@ def is_dark(picture: np.ndarray) -> bool:
 
 def is_colourless(picture: np.ndarray) -> bool:
     return bool(np.percentile(np.ptp(sparse(picture), axis=2), 99.5) < 12)
+
+
+def blue_cast(picture: np.ndarray) -> np.ndarray | None:
+    """Gains that make a picture grey on average, if it is as blue as dusk or a wrong white balance makes it."""
+    means = sparse(picture).mean((0, 1)) + 1
+    return (means[1] / means).clip(0.5, 2) if means[2] > _BLUISH * means[0] else None
 
 
 def readable(picture: np.ndarray, camera: str) -> np.ndarray:

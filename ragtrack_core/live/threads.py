@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 logger = logging.getLogger(__name__)
-NETWORK_NICENESS, CHORE_NICENESS, SEARCH_NICENESS, IDLE_NICENESS = 2, 5, 8, 19
+NETWORK_NICENESS, CHORE_NICENESS, SEARCH_NICENESS, IDLE_NICENESS = 2, 5, 5, 19
 SWITCH_SECONDS = 0.0002
 """A frame takes the interpreter lock dozens of times, and by default waits up to 5 ms for it each time."""
 _MOST_NETWORK_THREADS = 6

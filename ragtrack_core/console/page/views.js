@@ -104,9 +104,11 @@ export class Views {
         pen.strokeRect(x, y, w, h);
         if (!id) continue;
         const label = `${id} ${state}`, top = y < line ? y + h : y - line;
-        pen.fillRect(x - pen.lineWidth / 2, top, pen.measureText(label).width + line / 2, line);
+        const length = pen.measureText(label).width + line / 2;
+        const left = Math.max(0, Math.min(x - pen.lineWidth / 2, canvas.width - length));
+        pen.fillRect(left, top, length, line);
         pen.fillStyle = "#000";
-        pen.fillText(label, x + line / 5, top + 0.75 * line);
+        pen.fillText(label, left + line / 4, top + 0.75 * line);
       }
     }
     this.#mark();
