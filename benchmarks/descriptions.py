@@ -1,4 +1,4 @@
-"""Describes each video's target on three frames, and gives each description back as a request on its frame.
+"""Describes each video's target on four frames, and gives each description back as a request on its frame.
 
 Whether a sentence is true is looked up in the model-labelled `fitting/labels/descriptions.csv`.
 """
@@ -21,7 +21,7 @@ from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.tracking.wish import Wish
 
 LABELS = Path(__file__).parents[1] / "fitting" / "labels" / "descriptions.csv"
-MOMENTS, LARGE_FROM = (0.1, 0.4, 0.7), 24
+MOMENTS, LARGE_FROM = (0.05, 0.3, 0.55, 0.85), 24
 
 
 def targets(data):
@@ -30,7 +30,7 @@ def targets(data):
         present = np.flatnonzero(sequence.truths[0, :500, 2])
         for moment, index in enumerate(present[[int(share * len(present)) for share in MOMENTS]].tolist()):
             sample, box = next(sequence.footage.samples(index)), Box(*sequence.truths[0, index].tolist())
-            # The user's words come with one of the three, where there are any.
+            # The user's words come with one of the four, where there are any.
             yield (
                 sequence.name,
                 index,

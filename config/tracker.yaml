@@ -18,7 +18,7 @@
     grounder: "auto"
     # That a text must reach to start a target. Higher refuses more near misses, and more that is there. (from
     # 0.01 to 1)
-    least_confidence: 0.4
+    least_confidence: 0.5
     # Load the grounder at start-up, which costs its memory even if no text comes, and not on the first text
     # request.
     preload_grounder: false

@@ -187,7 +187,8 @@ def jobs(data):
 
 
 def fit_judge(name, rows):
-    names = list(rows[0][0])
+    # How well a phrase fits in itself differs too much between phrases to carry over from the few that are labelled.
+    names = [key for key in rows[0][0] if key != "likeness" or name not in TRUE_SHARES]
     evidence = np.array([[row[key] for key in names] for row, *_ in rows], np.float32)
     targets, folds = np.array([row[1] for row in rows], np.float32), np.array([row[2] // 2 % FOLDS for row in rows])
     share = TRUE_SHARES.get(name, targets.mean())

@@ -9,11 +9,13 @@ from ragtrack_core.language.claims import Colour, analyse
 from ragtrack_core.language.kinds import THINGS, Kind
 from ragtrack_core.language.prospects import Prospect, prospect_at
 from ragtrack_core.language.scene import Place, Scene
+from ragtrack_core.language.views import blue_cast
 
 UNKNOWN = "object"
 _SURE_KIND, _SURE_COLOUR, _SURE_SHADE, _SURE_THING = 0.5, 0.92, 0.9, 0.96
 """Lower says more, and more that is false."""
 _KINDS_TRIED = 3
+_LIKE_BARE_LEGS = ("brown", "white", "orange")
 _THINGS = ("riding a bicycle", "riding a horse", "with a backpack")
 _WHOLE_BODY = 1.9
 """The least height of a box, in widths, in which a person's legs are likely to be in view."""
@@ -23,18 +25,23 @@ def recognised(scene: Scene, place: Place) -> Kind:
     """What kind of thing this is, if any is probable."""
     logits = scene.models.matcher.logits(scene.glimpse(place), THINGS)
     names = dict.fromkeys(["person", *(THINGS[row] for row in np.argsort(-logits)[:_KINDS_TRIED])])
-    probability, name = max((prospect_at(scene, Kind.of(name), place).probability, name) for name in names)
-    return Kind.of(name if probability > _SURE_KIND else UNKNOWN)
+    chances = {name: prospect_at(scene, Kind.of(name), place).probability for name in names}
+    # Someone on a bicycle is both, and the person is what is followed.
+    name = "person" if chances["person"] > _SURE_KIND else max(chances, key=chances.__getitem__)
+    return Kind.of(name if chances[name] > _SURE_KIND else UNKNOWN)
 
 
 def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
-    if scene.main != "rgb":
+    if not scene.has_colour:
         return ""
     palette = scene.palette(prospect.place.box)
     colour = palette.likeliest(part)
-    if scene.has_colour and palette.holds(Colour("", part, (colour,))) > _SURE_COLOUR:
+    is_misleading = colour == "blue" and blue_cast(scene.pictures["rgb"]) is not None
+    if is_misleading or (part == "trousers" and colour in _LIKE_BARE_LEGS):
+        return ""
+    if palette.holds(Colour("", part, (colour,))) > _SURE_COLOUR:
         return colour
-    return next((shade for shade in ("dark", "light") if palette.holds(Colour("", part, (), shade)) > _SURE_SHADE), "")
+    return "dark" if palette.holds(Colour("", part, (), "dark")) > _SURE_SHADE else ""
 
 
 def _with_article(words: str) -> str:

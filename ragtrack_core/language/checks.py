@@ -7,7 +7,7 @@ import numpy as np
 
 from ragtrack_core.language.claims import GREYS, Claim, Colour, Detail, analyse
 from ragtrack_core.language.judging import judge
-from ragtrack_core.language.kinds import OPPOSITES, Kind
+from ragtrack_core.language.kinds import OPPOSITES, VEILS, Kind
 from ragtrack_core.language.prospects import FEW, MANY, UNSEEN, Prospect, prospects
 from ragtrack_core.language.scene import Place, Scene
 from ragtrack_core.result import Box, Candidate
@@ -32,6 +32,8 @@ def variety_evidence(scene: Scene, prospect: Prospect, kind: Kind) -> dict[str, 
 
 def detail_evidence(scene: Scene, prospect: Prospect, kind: Kind, detail: Detail) -> dict[str, float]:
     phrase, name = f"{kind.name} {detail.words}", kind.name
+    if detail.sort == "variety":
+        return _margin(scene, prospect.place, phrase, [f"{name} {detail.thing}"])
     if detail.sort == "manner":
         others = [f"{name} {one}" for one in _POSTURES if one.split()[0] not in phrase]
         return _margin(scene, prospect.place, phrase, others if len(others) < len(_POSTURES) else [name])
@@ -95,16 +97,22 @@ class Checks:
         for claim in self._claims:
             probability = self._holds(prospect, claim)
             if probability is None:
-                yield f"cannot be checked for '{claim.words}', as the image has no colour", UNCHECKABLE
+                yield f"cannot be checked for '{claim.words}', as the image has no colour there", UNCHECKABLE
             elif claim.denied:
                 yield f"seems to be {claim.words}", 1 - probability
             else:
                 yield f"is not {claim.words}", probability
 
+    def _is_veiled(self, prospect: Prospect) -> bool:
+        """Where only thermal sees it, RGB may show the colour of smoke."""
+        if prospect.place.camera == self._scene.main:
+            return False
+        return _margin(self._scene, Place("rgb", prospect.place.box), self._kind.name, VEILS)["margin"] < 0
+
     def _holds(self, prospect: Prospect, claim: Claim) -> float | None:
         box = prospect.place.box
         if isinstance(claim, Colour):
-            return _colour_holds(self._scene, box, claim)
+            return None if self._is_veiled(prospect) else _colour_holds(self._scene, box, claim)
         if claim.sort != "neighbour":
             return judge(claim.sort, detail_evidence(self._scene, prospect, self._kind, claim))
         if claim.thing not in self._neighbours:

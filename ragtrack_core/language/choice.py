@@ -9,7 +9,7 @@ from ragtrack_core.errors import AmbiguousTarget, InputError, TargetNotFound
 from ragtrack_core.language.request import Request
 from ragtrack_core.result import Box, Candidate
 
-LEAST_CONFIDENCE = 0.4
+LEAST_CONFIDENCE = 0.5
 """Higher refuses more near misses, and more that is there."""
 _ABOUT_EQUAL = 0.75
 """A runner-up with this share of the best one's confidence makes a request ambiguous."""

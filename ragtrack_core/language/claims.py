@@ -28,6 +28,8 @@ _PARTS = {
 }
 _PART_OF = {word: part for part, words in _PARTS.items() for word in words.split()}
 _PLAIN_GARMENTS = ("shirt", "top", "trousers", "pants", "bottoms")
+_SHORT_GARMENTS = ("shorts", "skirt")
+_PLAINLY_WORN = {"top": "wearing a shirt", "trousers": "wearing pants", "hat": "wearing a hat"}
 _WEARING = {"in", "wearing", "wears", "dressed"}
 _HAVING = {"with", "has", "having", "carrying", "carries", "holding", "holds", "riding", "rides", "pushing", "pulling"}
 _NEAR = {"near", "by", "beside", "next", "behind", "front", "close", "alongside"}
@@ -54,8 +56,9 @@ class Colour(NamedTuple):
 class Detail(NamedTuple):
     words: str
     sort: str
-    """`thing` is worn, carried or ridden; `neighbour` is nearby; anything else is a `manner`."""
+    """`thing` is worn, carried or ridden; `neighbour` is nearby; `variety` is of a garment; the rest is `manner`."""
     thing: str = ""
+    """For a variety, the words that it has to beat."""
     denied: bool = False
 
 
@@ -116,9 +119,10 @@ def _clause_claims(links: list[str], content: list[str], kind: Kind) -> list[Cla
         worn = " ".join(["wearing", *article, *plain])
         if part == "hat" and not (denied and claims):
             return [*claims, Detail(worn, "thing", thing, denied)]
-        return claims + [Detail(worn, "manner", "", denied)] * (
-            thing not in _PLAIN_GARMENTS and not (denied and claims)
-        )
+        # From afar a jacket cannot be told from a shirt, so beside a colour only a pattern or a leg's length counts.
+        says_more = len(plain) > 1 or thing in _SHORT_GARMENTS or not claims
+        is_checked = says_more and thing not in _PLAIN_GARMENTS and not (denied and claims)
+        return claims + [Detail(worn, "variety", _PLAINLY_WORN[part], denied)] * is_checked
     other = Kind.of(thing)
     if linked & (_HAVING | _WEARING - {"in"}) or ("on" in linked and other.name in _RIDDEN):
         colours = _colours(content, "carried", words, denied)

@@ -35,6 +35,7 @@ def _entries() -> dict[str, _Entry]:
 
 _ENTRIES = _entries()
 SHADOWS = ("shadow of a person on the ground", "shadow")
+VEILS = ("smoke", "fog")
 KINDS = tuple(_ENTRIES)
 THINGS = tuple(name for name, entry in _ENTRIES.items() if "scenery" not in entry.groups)
 _NAMES = {word: name for name, entry in _ENTRIES.items() for word in (name, *entry.synonyms, *entry.varieties)}

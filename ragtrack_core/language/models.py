@@ -12,7 +12,7 @@ from torch import nn
 from ragtrack_core.errors import WeightsError
 from ragtrack_core.language import colours, spotter
 from ragtrack_core.language.detector import Detector
-from ragtrack_core.language.kinds import KINDS, SHADOWS
+from ragtrack_core.language.kinds import KINDS, SHADOWS, VEILS
 from ragtrack_core.language.matcher import Matcher
 from ragtrack_core.language.outliner import Outliner
 from ragtrack_core.model.pretrained import read_safetensors
@@ -43,7 +43,7 @@ class Models:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.device, self._threads, [*KINDS, *SHADOWS, *colours.PROMPTS])
+        return Matcher(self.device, self._threads, [*KINDS, *SHADOWS, *VEILS, *colours.PROMPTS])
 
     @cached_property
     def outliner(self) -> Outliner:

@@ -19,6 +19,8 @@ _UNSURE_WAIT, _SURE_WAIT = 15, 150
 _WIDTH = 160
 _NEAR = 4
 _SURE = 4.0
+_CLEAR_RGB, _CLEAR_THERMAL = 0.25, 0.05
+"""The least shares of edges. Darkness, smoke or open sky is no evidence against."""
 _BEYOND_CHANCE = 5.5
 """Unrelated pictures reach about 5 at one of the many shifts."""
 
@@ -46,8 +48,8 @@ def agreement(rgb: np.ndarray, thermal: np.ndarray) -> tuple[float, float]:
     return best_near, float(match.max())
 
 
-def _has_edges(image: np.ndarray) -> bool:
-    return bool(np.percentile(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), 95) > 7)
+def _edge_share(image: np.ndarray) -> float:
+    return float((cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 7).mean())
 
 
 class AlignmentCheck:
@@ -78,7 +80,7 @@ class AlignmentCheck:
             self._evidence = min(self._evidence + 2, 6)
         elif far > _BEYOND_CHANCE:
             self._evidence = max(min(self._evidence - 2, 0), -2)
-        elif _has_edges(rgb) and _has_edges(thermal):  # Darkness or open sky is no evidence against.
+        elif _edge_share(rgb) > _CLEAR_RGB and _edge_share(thermal) > _CLEAR_THERMAL:
             self._evidence = max(self._evidence - 1, -2)
         if self._evidence < 0 and not self.misaligned:
             logger.warning(MISALIGNED)

@@ -83,12 +83,14 @@ def test_annotating_resumes_and_keeps_corrections(ragtrack, server, tmp_path):
     )
     folder.chmod(0o755)
     folder.parent.chmod(0o755)
+    (folder / "class.txt").write_text("person")
     server.answer = "The person."
     command = ("annotate", folder.parent, "--every-frame", "--server", server.url)
     ragtrack(*command)
     texts, journal = folder / "visible_description.txt", next(folder.glob("*.jsonl"))
     whole = texts.read_text()
-    assert whole.splitlines() == [server.answer] * 12
+    # Where the server's sentence does not find the target, one that was measured does.
+    assert len(whole.splitlines()) == 12 and server.answer in whole and whole.count("person") == 12
     assert any("Correcting the textual" in str(body) for _, body in server.requests)
     page = (folder.parent / "descriptions_review.html").read_text()
     assert "Model-labelled" in page and page.count("<img") == 6

@@ -40,7 +40,7 @@ def test_near_misses_on_real_footage_are_refused(tracker, text):
 def test_each_colour_is_checked_on_its_own_part(tracker):
     sample, box = next(story.samples())
     started = tracker.start(sample.rgb, sample.thermal, text="the person in a red jacket and blue trousers")
-    assert started.box.iou(Box(*box)) > 0.5 and 0.4 < started.confidence < 1
+    assert started.box.iou(Box(*box)) > 0.5 and 0.5 < started.confidence < 1
     swapped = tracker.find(sample.rgb, sample.thermal, text="the person in a blue jacket and red trousers")
     assert swapped[0].confidence < 0.1 and tracker.results == [started]
     with pytest.raises(AmbiguousTarget, match="2 things fit"):
@@ -55,8 +55,9 @@ def test_a_colour_that_thermal_cannot_show_starts_nothing(tracker):
 
 def test_people_are_found_through_smoke(tracker):
     folder = shared("data", "pairs", "m3svd_0117_1620")
-    sample = next(Footage(folder / "visible.mp4", folder / "infrared.mp4").samples())
-    assert tracker.find(sample.rgb, sample.thermal, text="a person")[0].confidence > 0.5
+    empty, busy = (next(Footage(folder / "visible.mp4", folder / "infrared.mp4").samples(start)) for start in (0, 196))
+    for sample, text, count in ((empty, "a person", 0), (busy, "a person", 5), (busy, "a person in grey", 0)):
+        assert sum(one.confidence > 0.5 for one in tracker.find(sample.rgb, sample.thermal, text=text)) == count, text
 
 
 def test_another_detector_can_propose(tracker, scene_frames):
