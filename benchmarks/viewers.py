@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import os
 from contextlib import contextmanager
 
 import aiohttp
@@ -20,6 +21,7 @@ async def _watch_all(port, count):
 
 
 def _main(port, count):
+    os.nice(19)  # Real viewers are on other machines.
     asyncio.run(_watch_all(port, count))
 
 

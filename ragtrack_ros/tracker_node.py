@@ -94,7 +94,7 @@ class TrackerNode(LifecycleNode):
         self._monitor = Monitor(session, self._cameras, settings)
         if settings.resume_folder and settings.policy != "paper":
             self._resumption = Resumption(Path(settings.resume_folder).expanduser(), session)
-            self._resumption.restore()
+            self._resumption.restore(self.get_logger())
         try:
             for name in ("rgb", "thermal"):
                 if (topic := getattr(settings, f"{name}_topic")) not in ("", "none"):

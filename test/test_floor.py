@@ -36,6 +36,10 @@ def test_each_language_model_converts_and_takes_batches_as_on_a_gpu(definition, 
     ]
     with torch.no_grad():
         exact = module(*inputs)[0]
+    if torch.__version__ >= "2.6" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+            half = parts.narrowed(module, torch.bfloat16)(*inputs)[0]
+        assert torch.cosine_similarity(exact.flatten(1), half.float().flatten(1)).min() > 0.95
     fast = torch.from_numpy(converted(*(one.numpy() for one in inputs))[0])
     assert torch.cosine_similarity(exact.flatten(1), fast.flatten(1)).min() > 0.9
 

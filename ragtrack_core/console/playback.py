@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -54,6 +55,14 @@ class Playback:
                     return
             if last is None:
                 raise InputError("the recording has no frames")
+            self._lose_targets()
+
+    def _lose_targets(self) -> None:
+        """Where the recording starts over, whatever stands in a target's last place is not the target."""
+        for saved in self._session.all_saved().result():
+            with suppress(InputError):  # The operator has just removed it.
+                self._session.remove(saved.id).result()
+                self._session.resume(saved, keep_id=True).result()
 
     def close(self) -> None:
         self._session.close()

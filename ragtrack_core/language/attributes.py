@@ -11,7 +11,6 @@ from ragtrack_core.language.prospects import Prospect, prospect_at
 from ragtrack_core.language.scene import Place, Scene
 from ragtrack_core.language.views import blue_cast
 
-UNKNOWN = "object"
 _SURE_KIND, _SURE_COLOUR, _SURE_SHADE, _SURE_THING = 0.5, 0.92, 0.9, 0.96
 """Lower says more, and more that is false."""
 _KINDS_TRIED = 3
@@ -21,14 +20,14 @@ _WHOLE_BODY = 1.9
 """The least height of a box, in widths, in which a person's legs are likely to be in view."""
 
 
-def recognised(scene: Scene, place: Place) -> Kind:
+def recognised(scene: Scene, place: Place) -> Kind | None:
     """What kind of thing this is, if any is probable."""
     logits = scene.models.matcher.logits(scene.glimpse(place), THINGS)
     names = dict.fromkeys(["person", *(THINGS[row] for row in np.argsort(-logits)[:_KINDS_TRIED])])
     chances = {name: prospect_at(scene, Kind.of(name), place).probability for name in names}
     # Someone on a bicycle is both, and the person is what is followed.
     name = "person" if chances["person"] > _SURE_KIND else max(chances, key=chances.__getitem__)
-    return Kind.of(name if chances[name] > _SURE_KIND else UNKNOWN)
+    return Kind.of(name) if chances[name] > _SURE_KIND else None
 
 
 def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
@@ -52,7 +51,7 @@ def measured_sentences(scene: Scene, kind: Kind, prospect: Prospect) -> list[str
     """Those that say most come first."""
     if kind.name != "person":
         colour = _colour(scene, prospect, "whole") if kind.name not in ("face", "hand") else ""
-        phrases = [f"{colour} {kind.noun}"] * bool(colour) + [kind.noun] * (kind.noun != UNKNOWN)
+        phrases = [f"{colour} {kind.noun}"] * bool(colour) + [kind.noun]
     else:
         box, top = prospect.place.box, _colour(scene, prospect, "top")
         trousers = _colour(scene, prospect, "trousers") if box.h > _WHOLE_BODY * box.w else ""

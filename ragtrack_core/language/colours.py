@@ -35,7 +35,17 @@ PARTS = tuple(_WORDINGS)
 PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
 _NEIGHBOURS = [
     pair.split("-")
-    for pair in "red-pink red-orange red-brown orange-yellow orange-brown pink-purple purple-blue grey-white grey-brown".split()
+    for pair in [
+        "red-pink",
+        "red-orange",
+        "red-brown",
+        "orange-yellow",
+        "orange-brown",
+        "pink-purple",
+        "purple-blue",
+        "grey-white",
+        "grey-brown",
+    ]
 ]
 """Colours that one person's eyes, or another light, would give the other name."""
 SIDE = 40

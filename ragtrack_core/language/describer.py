@@ -10,7 +10,7 @@ import numpy as np
 
 from ragtrack_core import hub
 from ragtrack_core.errors import InputError, TargetNotFound
-from ragtrack_core.language.attributes import UNKNOWN, measured_sentences, recognised
+from ragtrack_core.language.attributes import measured_sentences, recognised
 from ragtrack_core.language.backends import Backend, LocalModel, Prompt, ServerModel
 from ragtrack_core.language.checks import Checks
 from ragtrack_core.language.choice import choose
@@ -89,7 +89,7 @@ class _Study:
         self._place = Place(subject.camera, subject.box)
 
     @cached_property
-    def _kind(self) -> Kind:
+    def _kind(self) -> Kind | None:
         """The user's word counts for more than any model's."""
         return Kind.of(self._subject.noun) if self._subject.noun else recognised(self._scene, self._place)
 
@@ -102,7 +102,7 @@ class _Study:
         except InputError:
             return Description(" ".join(answer.split())[:200], "not a usable sentence")
         kind, prospect = request.kind, self._prospect(request.kind)
-        if kind.name != self._kind.name and prospect.probability < _LEAST_KIND:
+        if not (self._kind and kind.name == self._kind.name) and prospect.probability < _LEAST_KIND:
             return Description(text, f"the target may be no {kind.name}")
         kind = Kind.of(kind.name) if kind == self._kind else kind
         chances = list(Checks(self._scene, kind, request.claims).each(prospect))
@@ -113,10 +113,10 @@ class _Study:
 
     def best(self, guess: Description | None) -> Description:
         """The first sentence that finds the target again, or else the one that says most."""
-        measured = measured_sentences(self._scene, self._kind, self._prospect(self._kind))
+        measured = measured_sentences(self._scene, self._kind, self._prospect(self._kind)) if self._kind else []
         if not (texts := [*([guess.text] if guess and guess.accepted else []), *measured]):
             return guess or Description("", "nothing can be said of the target for sure")
-        finding = (text for text in texts if len(texts) > 1 and self._kind.noun != UNKNOWN and self._finds(text))
+        finding = (text for text in texts if len(texts) > 1 and self._finds(text))
         return Description(next(finding, texts[0]))
 
     def _finds(self, text: str) -> bool:

@@ -38,7 +38,7 @@ class Definition(nn.Module):
 
 def _folder(definition: type[Definition]) -> Path:
     """It changes with the weights, and with the code that defines and converts the part."""
-    code = inspect.getsource(definition), inspect.getsource(tracing), definition.source.folder().name
+    code = *map(inspect.getsource, (definition, _convert, tracing)), definition.source.folder().name
     return cache_folder() / "language" / f"{definition.__name__}-{hashlib.sha256(repr(code).encode()).hexdigest()[:12]}"
 
 
@@ -53,10 +53,18 @@ def _convert(definition: type[Definition], path: Path) -> None:
     with torch.no_grad():
         graph = tracing.traced(module, module.examples(), {})
     tracing.quantize(graph, lambda name: "/encoder/" in name or "/backbone/" in name)
-    # Weights in a file of their own are mapped, so the unused rows of a table of words take no memory.
+    # A table of words gets a file of its own, which is mapped, so that its unused rows take no memory.
     path.with_name("weights").unlink(missing_ok=True)
     with replacing(path) as draft:
-        onnx.save(graph, draft, "protobuf", save_as_external_data=True, location="weights")
+        onnx.save(graph, draft, "protobuf", save_as_external_data=True, location="weights", size_threshold=16 << 20)
+
+
+def narrowed(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """With its large weights in the precision that autocast would give them anyway."""
+    for layer in module.modules():
+        if isinstance(layer, (nn.Linear, nn.Embedding)):
+            layer.to(dtype)
+    return module
 
 
 class Part:
@@ -71,14 +79,14 @@ class Part:
             self.folder = Path(self._scratch.name)
         self._function: Callable[..., Sequence[Tensor]]
         if device.type == "cuda":
-            self._function = definition().to(device)
+            self._function = narrowed(definition(), precision_on(device)).to(device)
             return
         if not (path := self.folder / "int8.onnx").is_file():
             with FileLock(self.folder / "lock"):
                 if not path.is_file():
                     _convert(definition, path)
-            reuse_freed_memory()
         self._function = OnnxFunction(str(path), threads=threads, keeps_memory=False)
+        reuse_freed_memory()
 
     @torch.inference_mode()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:

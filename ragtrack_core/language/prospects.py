@@ -22,8 +22,8 @@ UNSEEN = -9.0
 _LEVELS = ((1.0, 0), (0.58, 300), (0.38, 600))
 """Each tile's share of the picture, and the size of picture from which it is worth the time."""
 _LEAST_LOGIT, _BELOW_BEST, _SURE_LOGIT = -4.6, 2.6, -2.0
-_LARGE = 0.1
-"""Of the picture. A sure find of this size shows that the finest tiles are needless."""
+_LARGE, _LARGE_IF_SPOTTED = 0.1, 0.025
+"""Of the picture. A sure find of this size spares the finest tiles; sooner where the spotter sees the small ones."""
 _LEAST_SPOT, _SURE_SPOT = 0.15, 0.35
 _SPOT_WORTH = {"rgb": 4.0, "thermal": 8.0}
 """In the detector's logits, to rank the two detectors' boxes together."""
@@ -64,7 +64,8 @@ class _Query:
         if not scene.tiled or (camera == "thermal" and (self.kind.spotted_as or camera != scene.main)):
             return scene.detections(camera, shares[:1])
         found = scene.detections(camera, shares[:2])
-        is_sure = (self.logits(found) > _SURE_LOGIT) & (found.boxes[:, 2:].prod(1) > (_LARGE * longest) ** 2)
+        large = _LARGE_IF_SPOTTED if self.kind.spotted_as else _LARGE
+        is_sure = (self.logits(found) > _SURE_LOGIT) & (found.boxes[:, 2:].prod(1) > (large * longest) ** 2)
         return found if is_sure.any() else scene.detections(camera, shares)
 
     def seeds(self) -> list[Place]:

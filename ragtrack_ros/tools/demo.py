@@ -74,7 +74,7 @@ class Narrator:
                 )
                 print(f"{seconds:7.1f} s  {target.state}{where * is_seen}")
                 self._reported_at = seconds
-            self._told = target.state, target.text
+            self._told, self._bearing = (target.state, target.text), self._bearing * is_seen
 
 
 def _play(client: Client, footage: BagFootage, recording: Path) -> list[float]:

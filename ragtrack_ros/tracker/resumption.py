@@ -1,8 +1,8 @@
 """Keeping the targets in a folder, from which a respawned tracker takes them up again."""
 
-import logging
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.io.footage import natural_order
@@ -10,7 +10,6 @@ from ragtrack_core.live.session import Session
 from ragtrack_core.result import Result
 from ragtrack_core.tracking.saved import SavedTarget
 
-logger = logging.getLogger(__name__)
 SAVE_SECONDS = 3.0
 _PATTERN = "resume-*.target"
 
@@ -22,15 +21,15 @@ class Resumption:
         self._changing = Lock()
         self._wanted: set[str] = set()
 
-    def restore(self) -> None:
+    def restore(self, log: Any) -> None:
         for path in sorted(self._folder.glob(_PATTERN), key=natural_order):
             try:
                 result = self._session.resume(SavedTarget.load(path), keep_id=True).result()
             except InputError as error:
-                logger.warning("cannot resume a target: %s", error)
+                log.warning(f"cannot resume a target: {error}")
             else:
                 self._written[result.id] = 0.0, ""
-                logger.info("resumed target %s, and searching for it", result.id)
+                log.info(f"resumed target {result.id}, and searching for it")
 
     def keep_only(self, results: list[Result]) -> None:
         """At once, so that no crash can bring back a target that was cleared."""

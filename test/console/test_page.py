@@ -151,3 +151,11 @@ def test_the_command_serves_a_bag_behind_a_token(browser, scene_bag, monkeypatch
         finally:
             server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.communicate(timeout=30)[1]
+
+
+def test_a_target_is_searched_for_again_where_the_recording_starts_over(playback, film, scene_frames):
+    while not playback._session.counts["processed"]:
+        time.sleep(0.05)
+    started = playback.set_target(Wish("mine", scene_frames[0][2])).result(30)
+    playback._lose_targets()
+    assert [(one.id, one.text, one.state) for one in playback._session.results] == [(started.id, "mine", "lost")]
