@@ -38,7 +38,12 @@ class Definition(nn.Module):
 
 def _folder(definition: type[Definition]) -> Path:
     """It changes with the weights, and with the code that defines and converts the part."""
-    code = *map(inspect.getsource, (definition, _convert, tracing)), definition.source.folder().name
+    code = (
+        inspect.getsource(definition),
+        inspect.getsource(_convert),
+        inspect.getsource(tracing),
+        definition.source.folder().name,
+    )
     return cache_folder() / "language" / f"{definition.__name__}-{hashlib.sha256(repr(code).encode()).hexdigest()[:12]}"
 
 

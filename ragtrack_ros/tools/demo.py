@@ -89,7 +89,7 @@ def _play(client: Client, footage: BagFootage, recording: Path) -> list[float]:
         for module, parameters in nodes.items():
             stack.enter_context(child_node(module, parameters, log_level="error"))
         client.wait_for_nodes(describer=True)
-        narrator, cameras = Narrator(client), set()
+        narrator, cameras = Narrator(client), set[str]()
         for message, _ in client.play_bag(footage):
             if len(cameras) < 2:
                 cameras.add(message.topic)
