@@ -33,20 +33,12 @@ _WORDINGS = {
 }
 PARTS = tuple(_WORDINGS)
 PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
-_NEIGHBOURS = [
-    pair.split("-")
-    for pair in [
-        "red-pink",
-        "red-orange",
-        "red-brown",
-        "orange-yellow",
-        "orange-brown",
-        "pink-purple",
-        "purple-blue",
-        "grey-white",
-        "grey-brown",
-    ]
-]
+_NEIGHBOURS = {
+    "red": ("pink", "orange", "brown"),
+    "orange": ("yellow", "brown"),
+    "purple": ("pink", "blue"),
+    "grey": ("white", "brown"),
+}
 """Colours that one person's eyes, or another light, would give the other name."""
 SIDE = 40
 _RIM_PIXELS, _UNLIKE = 48, 60.0
@@ -137,7 +129,8 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
     """From one part's outputs."""
     columns = list(map(COLOURS.index, hues))
     chance = float(np.clip(chances[columns].sum(), 1e-6, 1 - 1e-6))
-    neighbours = [one for pair in _NEIGHBOURS if set(pair) & set(hues) for one in pair]
+    pairs = ({one, other} for one, others in _NEIGHBOURS.items() for other in others)
+    neighbours = [one for pair in pairs if pair & set(hues) for one in pair]
     return {
         "odds": math.log(chance / (1 - chance)),
         "nearly": math.log(chances[[COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),

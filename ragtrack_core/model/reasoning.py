@@ -38,7 +38,7 @@ class KnowledgeBase(nn.Module):
         lengths = torch.linalg.vector_norm(both, dim=-1, keepdim=True)
         # An epsilon that half precision can hold, for runtimes that lower everything to it.
         directions = both / lengths.clamp(min=1e-4)
-        similarity = (directions @ directions[:, -1:].transpose(1, 2))[..., 0]
+        similarity = (directions * directions[:, -1:]).sum(-1)  # A product of matrices would be rounded under autocast.
         count = (lengths[:, :-1, 0] > 0).sum(1)
         case = count, (similarity[:, :-1].sum(1) < count).long()
         order, penalty = self.orders[case], self.penalties[case]
