@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or repr(error)).splitlines()[0].strip()
+
+
 class RagtrackError(Exception):
     """Base of every error that names its own cause."""
 

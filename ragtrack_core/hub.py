@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ragtrack_core.errors import WeightsError
+from ragtrack_core.errors import WeightsError, first_line
 
 # No pickles and no Python: nothing that is downloaded can run.
 _SUPPORT_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
@@ -37,7 +37,7 @@ class HubModel:
             return self.local_folder() or self._snapshot(local_only=False)
         except Exception as error:  # The client passes on its HTTP library's own errors.
             raise WeightsError(
-                f"{self.name} is not on this machine and could not be downloaded ({str(error).partition(chr(10))[0]}). "
+                f"{self.name} is not on this machine and could not be downloaded ({first_line(error)}). "
                 "Run `ragtrack download` once with a network."
             ) from error
 

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from ragtrack_core import __version__, hub
 from ragtrack_core.checkup.verdict import Check
+from ragtrack_core.errors import first_line
 from ragtrack_core.files import cache_folder
 
 FLOORS = {"torch": "2.3", "torchvision": "0.18", "numpy": "1.21", "onnxruntime": "1.18", "transformers": "4.56"}
@@ -25,10 +26,6 @@ def _reinstall() -> str:
     return "Run pip install -r requirements.txt."
 
 
-def _first_line(error: BaseException) -> str:
-    return (str(error).strip() or repr(error)).splitlines()[0]
-
-
 def _installed(name: str) -> bool:
     return any(True for _ in metadata.distributions(name=name))
 
@@ -40,7 +37,7 @@ def packages() -> Iterator[Check]:
         try:
             versions[name] = import_module(name).__version__
         except Exception as error:  # A broken binary raises anything.
-            yield Check(name, f"cannot be imported: {_first_line(error)}", _reinstall())
+            yield Check(name, f"cannot be imported: {first_line(error)}", _reinstall())
         else:
             is_old = Version(versions[name]).release < Version(floor).release
             yield Check(name, versions[name], f"{floor} or later is needed. {_reinstall()}" * is_old)
@@ -71,7 +68,7 @@ def gpu() -> Iterator[Check]:
         ones = torch.ones(1, 1, 3, 3, device="cuda", dtype=torch.float16)
         torch.nn.functional.conv2d(ones, ones).item()
     except RuntimeError as error:
-        yield Check("GPU", _first_line(error), "Free its memory, or install a torch that is built for this GPU.")
+        yield Check("GPU", first_line(error), "Free its memory, or install a torch that is built for this GPU.")
         return
     yield Check(
         "GPU", f"{torch.cuda.get_device_name()}, CUDA {torch.version.cuda}, {free >> 20} of {total >> 20} MB free"
@@ -108,5 +105,5 @@ def checks() -> Iterator[Check]:
     try:
         yield from gpu()
     except Exception as error:  # The packages' faults are listed above.
-        yield Check("GPU", f"cannot be checked: {_first_line(error)}", "Mend the packages first.")
+        yield Check("GPU", f"cannot be checked: {first_line(error)}", "Mend the packages first.")
     yield from models()

@@ -57,12 +57,8 @@ def wishes(args: argparse.Namespace) -> list[Wish]:
     return [(place or Wish())._replace(text=text or "").checked() for place, text in zip_longest(places, args.text)]
 
 
-def _is_search(wish: Wish) -> bool:
-    return wish.box is None and wish.point is None
-
-
 def settings(args: argparse.Namespace, wanted: list[Wish]) -> dict[str, Any]:
-    searching = {name: getattr(args, name) for name in _SEARCH_OPTIONS} if any(map(_is_search, wanted)) else {}
+    searching = {name: getattr(args, name) for name in _SEARCH_OPTIONS} if any(one.is_search for one in wanted) else {}
     return {"targets": [(wish.box or wish.point, wish.text) for wish in wanted], **searching}
 
 

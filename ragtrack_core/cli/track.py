@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
     if len(runs[0].boxes) < (frames := len(footage) - args.start):
         logger.warning("the input announced %d frames but gave %d", frames, len(runs[0].boxes))
     for index, one in enumerate(runs):
-        began = f"began on frame {one.start + one.states.count('idle')}, " * (wishes[index][1:3] == (None, None))
+        began = f"began on frame {one.start + one.states.count('idle')}, " * wishes[index].is_search
         print(
             f"target {index + 1}: {began}seen in {one.seen.sum()} of {len(one.boxes)} frames; wrote {files.path(index)}"
         )

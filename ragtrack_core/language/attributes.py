@@ -6,7 +6,7 @@ import numpy as np
 
 from ragtrack_core.language.checks import Checks
 from ragtrack_core.language.claims import Colour, analyse
-from ragtrack_core.language.kinds import THINGS, Kind
+from ragtrack_core.language.kinds import THINGS, Kind, with_article
 from ragtrack_core.language.prospects import Prospect, prospect_at
 from ragtrack_core.language.scene import Place, Scene
 from ragtrack_core.language.views import blue_cast
@@ -43,10 +43,6 @@ def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
     return "dark" if palette.holds(Colour("", part, (), "dark")) > _SURE_SHADE else ""
 
 
-def _with_article(words: str) -> str:
-    return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
-
-
 def measured_sentences(scene: Scene, kind: Kind, prospect: Prospect) -> list[str]:
     """Those that say most come first."""
     if kind.name != "person":
@@ -55,11 +51,11 @@ def measured_sentences(scene: Scene, kind: Kind, prospect: Prospect) -> list[str
     else:
         box, top = prospect.place.box, _colour(scene, prospect, "top")
         trousers = _colour(scene, prospect, "trousers") if box.h > _WHOLE_BODY * box.w else ""
-        worn = [_with_article(f"{top} top")] * bool(top) + [f"{trousers} trousers"] * bool(trousers)
+        worn = [with_article(f"{top} top")] * bool(top) + [f"{trousers} trousers"] * bool(trousers)
         clothes = [f"in {' and '.join(worn[:count])}" for count in range(len(worn), 0, -1)]
         details = [analyse(f"person {words}")[1][0] for words in _THINGS] if scene.main == "rgb" else []
         chances = Checks(scene, Kind.of("person"), details).each(prospect)
         things = [one.words for one, (_, chance) in zip(details, chances, strict=True) if chance > _SURE_THING]
         endings = product([*clothes, ""], [*things[:1], ""])
         phrases = [" ".join(filter(None, [kind.noun, *ending])) for ending in endings]
-    return [f"{_with_article(phrase).capitalize()}." for phrase in phrases]
+    return [f"{with_article(phrase).capitalize()}." for phrase in phrases]

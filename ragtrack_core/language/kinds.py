@@ -22,6 +22,10 @@ OPPOSITES = {
 }
 
 
+def with_article(words: str) -> str:
+    return f"{'an' if words[:1] in 'aeiou' else 'a'} {words}"
+
+
 class _Entry(NamedTuple):
     groups: list[str]
     synonyms: list[str]

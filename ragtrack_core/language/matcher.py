@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from ragtrack_core import hub
+from ragtrack_core.language.kinds import with_article
 from ragtrack_core.language.parts import Definition, Part, Texts
 from ragtrack_core.language.pretrained import load_model
 
@@ -71,6 +72,6 @@ class Matcher:
         return self._texts(others) @ self._texts([thing])[0]
 
     def _tokenize(self, thing: str) -> list[int]:
-        text = f"a photo of {'an' if thing[:1] in 'aeiou' else 'a'} {thing}".replace("-", " ")
+        text = f"a photo of {with_article(thing)}".replace("-", " ")
         pieces = [piece for piece in self._tokenizer.encode(text).ids if piece != _END][: _CONTEXT - 1]
         return pieces + [_END] * (_CONTEXT - len(pieces))

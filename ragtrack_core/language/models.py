@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from ragtrack_core.errors import WeightsError
+from ragtrack_core.errors import WeightsError, first_line
 from ragtrack_core.language import colours, spotter
 from ragtrack_core.language.detector import Detector
 from ragtrack_core.language.kinds import KINDS, SHADOWS, VEILS
@@ -68,7 +68,7 @@ class Models:
             except RuntimeError as error:
                 if self.device.type == "cpu":
                     raise
-                logger.warning("text and clicks will run on the CPU: %s", str(error).partition("\n")[0])
+                logger.warning("text and clicks will run on the CPU: %s", first_line(error))
             self.device = torch.device("cpu")
             for name in names:
                 vars(self).pop(name, None)

@@ -4,14 +4,10 @@ from typing import Any
 
 import torch
 
-from ragtrack_core.errors import WeightsError
+from ragtrack_core.errors import WeightsError, first_line
 from ragtrack_core.hub import HubModel
 from ragtrack_core.runtime import onednn
 from ragtrack_core.runtime.devices import choose_device, choose_precision
-
-
-def _first_line(error: Exception) -> str:
-    return next((line.strip() for line in str(error).splitlines() if line.strip()), repr(error))
 
 
 def load_model(class_name: str, source: HubModel, **options: Any) -> Any:
@@ -25,7 +21,7 @@ def load_model(class_name: str, source: HubModel, **options: Any) -> Any:
             folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
         )
     except Exception as error:  # transformers raises several kinds for a folder that is not such a model.
-        raise WeightsError(f"cannot load {source.name} as {class_name}: {_first_line(error)}") from error
+        raise WeightsError(f"cannot load {source.name} as {class_name}: {first_line(error)}") from error
     if report["missing_keys"]:
         raise WeightsError(f"{source.name} lacks {min(report['missing_keys'])}, which would be left random")
     return model.eval().requires_grad_(False)
@@ -49,7 +45,7 @@ def load_transformer(auto_class: str, source: HubModel, device: str) -> tuple[An
     try:
         processor = transformers.AutoProcessor.from_pretrained(source.folder(), trust_remote_code=False)
     except Exception as error:
-        raise WeightsError(f"cannot load the processor of {source.name}: {_first_line(error)}") from error
+        raise WeightsError(f"cannot load the processor of {source.name}: {first_line(error)}") from error
     for module in list(model.modules()):
         if type(module).__name__.endswith("VisionTransformer"):
             onednn.pack(module)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ragtrack_core.allocator import reuse_freed_memory
-from ragtrack_core.errors import InferenceError, InputError
+from ragtrack_core.errors import InferenceError, InputError, first_line
 from ragtrack_core.model.weights import locate, read_tensors
 from ragtrack_core.runtime import sessions
 from ragtrack_core.runtime.backends import BACKENDS, Backend, Order
@@ -94,7 +94,7 @@ def working(rungs: list[Rung], may_leave_gpu: bool) -> Iterator[Engine]:
         try:
             engine = rung.engine()
         except (InferenceError, RuntimeError, MemoryError) as error:
-            failures.append(f"{rung}: {(str(error).strip() or repr(error)).splitlines()[0]}")
+            failures.append(f"{rung}: {first_line(error)}")
         else:
             if engine:
                 used.append(rung.order)

@@ -17,9 +17,13 @@ class Wish(NamedTuple):
     point: Iterable[float] | None = None
     least_confidence: float = LEAST_CONFIDENCE
 
+    @property
+    def is_search(self) -> bool:
+        return self.box is None and self.point is None
+
     def checked(self) -> "Wish":
         text = checked_text(self.text or "")
-        if self.box is None and self.point is None and not text:
+        if self.is_search and not text:
             raise InputError("the request is empty: give a box, a point or a text")
         if self.box is not None and self.point is not None:
             raise InputError("give a box or a point, not both")
