@@ -3,6 +3,7 @@
 import numpy as np
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.geometry.coasting import coasted
 from ragtrack_core.geometry.ranging import Measurement
 
 FORGOTTEN_SECONDS = 2.0
@@ -39,9 +40,7 @@ class Course:
         if not 0 < (seconds := time - self.time) < FORGOTTEN_SECONDS:
             self._restart(time, measurement)
             return
-        step = np.eye(6) + seconds * np.eye(6, k=3)
-        wander = self._acceleration**2 * np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
-        state, covariance = step @ self.state, step @ self._covariance @ step.T + np.kron(wander, np.eye(3))
+        state, covariance = coasted(self.state, self._covariance, 3, seconds, self._acceleration)
         if measurement.source != self.last.source:
             # Each source has its own bias and its own point on the target, and the step between them is no motion.
             covariance[:3, :3] += 100 * (self.last.bias + measurement.bias + max(measurement.size) ** 2 * np.eye(3))

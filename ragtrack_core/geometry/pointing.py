@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.geometry.coasting import coasted
 
 _BEARING_ERROR = math.radians(0.3)
 _STAMP_ERROR, _STAMP_JITTER = 0.04, 0.04
@@ -52,10 +53,7 @@ class _Direction:
 
     def update(self, time: float, angles: np.ndarray, joint_rates: np.ndarray) -> bool:
         """False for a direction that cannot be the same target's."""
-        seconds, step, wander = time - self._time, np.eye(5), np.zeros((5, 5))
-        step[0, 2] = step[1, 3] = seconds
-        wander[:4, :4] = np.kron([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]], np.eye(2))
-        state, covariance = step @ self._state, step @ self._covariance @ step.T + _ACCELERATION**2 * wander
+        state, covariance = coasted(self._state, self._covariance, 2, time - self._time, _ACCELERATION)
         sees = np.column_stack([np.eye(2, 4), joint_rates])
         noise = np.diag(_BEARING_ERROR**2 + (_STAMP_JITTER * (joint_rates - state[2:4])) ** 2)
         error, weight = angles - sees @ state, np.linalg.inv(sees @ covariance @ sees.T + noise)

@@ -22,6 +22,11 @@ def mcap_type(schema: Any, channel: Any) -> str:
     return name.replace("/", "/msg/") if encoding == "ros1" else name if encoding == "cdr" else f"{name} in {encoding}"
 
 
+def mcap_record(schema: Any, channel: Any, message: Any) -> Record:
+    ros1 = channel.message_encoding == "ros1"
+    return Record(channel.topic, mcap_type(schema, channel), message.log_time, message.data, ros1)
+
+
 def _is_foreign_mcap(file: Path) -> bool:
     """rosbags reads only what rosbag2 writes."""
     if file.suffix != ".mcap":
@@ -54,8 +59,7 @@ def records_of(file: Path, topics: Collection[str] | None) -> Iterator[Record]:
     if _is_foreign_mcap(file):
         with file.open("rb") as stream:
             for schema, channel, message in make_reader(stream).iter_messages(topics):
-                kind, ros1 = mcap_type(schema, channel), channel.message_encoding == "ros1"
-                yield Record(channel.topic, kind, message.log_time, message.data, ros1)
+                yield mcap_record(schema, channel, message)
         return
     with _reader(file) as reader:
         if wanted := [one for one in reader.connections if topics is None or one.topic in topics]:

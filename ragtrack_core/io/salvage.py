@@ -13,7 +13,7 @@ import lz4.frame
 from mcap import records
 from mcap.stream_reader import StreamReader
 
-from ragtrack_core.io.bag_storage import Record, mcap_type
+from ragtrack_core.io.bag_storage import Record, mcap_record
 
 
 def salvage(path: Path) -> Iterator[Record]:
@@ -34,8 +34,7 @@ def _mcap(path: Path) -> Iterator[Record]:
                 channels[record.id] = record
             elif isinstance(record, records.Message):
                 channel = channels[record.channel_id]
-                kind, ros1 = mcap_type(schemas.get(channel.schema_id), channel), channel.message_encoding == "ros1"
-                yield Record(channel.topic, kind, record.log_time, record.data, ros1)
+                yield mcap_record(schemas.get(channel.schema_id), channel, record)
 
 
 def _sqlite(path: Path) -> Iterator[Record]:

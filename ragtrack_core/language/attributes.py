@@ -7,17 +7,15 @@ import numpy as np
 from ragtrack_core.language.checks import Checks
 from ragtrack_core.language.claims import Colour, analyse
 from ragtrack_core.language.kinds import THINGS, Kind, with_article
+from ragtrack_core.language.outfits import WHOLE_BODY, outfits
 from ragtrack_core.language.prospects import Prospect, prospect_at
 from ragtrack_core.language.scene import Place, Scene
-from ragtrack_core.language.views import blue_cast
 
 _SURE_KIND, _SURE_COLOUR, _SURE_SHADE, _SURE_THING = 0.5, 0.92, 0.9, 0.96
 """Lower says more, and more that is false."""
 _KINDS_TRIED = 3
 _LIKE_BARE_LEGS = ("brown", "white", "orange")
 _THINGS = ("riding a bicycle", "riding a horse", "with a backpack")
-_WHOLE_BODY = 1.9
-"""The least height of a box, in widths, in which a person's legs are likely to be in view."""
 
 
 def recognised(scene: Scene, place: Place) -> Kind | None:
@@ -35,7 +33,7 @@ def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
         return ""
     palette = scene.palette(prospect.place.box)
     colour = palette.likeliest(part)
-    is_misleading = colour == "blue" and blue_cast(scene.pictures["rgb"]) is not None
+    is_misleading = colour == "blue" and scene.blue_cast is not None
     if is_misleading or (part == "trousers" and colour in _LIKE_BARE_LEGS):
         return ""
     if palette.holds(Colour("", part, (colour,))) > _SURE_COLOUR:
@@ -50,12 +48,10 @@ def measured_sentences(scene: Scene, kind: Kind, prospect: Prospect) -> list[str
         phrases = [f"{colour} {kind.noun}"] * bool(colour) + [kind.noun]
     else:
         box, top = prospect.place.box, _colour(scene, prospect, "top")
-        trousers = _colour(scene, prospect, "trousers") if box.h > _WHOLE_BODY * box.w else ""
-        worn = [with_article(f"{top} top")] * bool(top) + [f"{trousers} trousers"] * bool(trousers)
-        clothes = [f"in {' and '.join(worn[:count])}" for count in range(len(worn), 0, -1)]
+        trousers = _colour(scene, prospect, "trousers") if box.h > WHOLE_BODY * box.w else ""
         details = [analyse(f"person {words}")[1][0] for words in _THINGS] if scene.main == "rgb" else []
         chances = Checks(scene, Kind.of("person"), details).each(prospect)
         things = [one.words for one, (_, chance) in zip(details, chances, strict=True) if chance > _SURE_THING]
-        endings = product([*clothes, ""], [*things[:1], ""])
+        endings = product(outfits(top, trousers), [*things[:1], ""])
         phrases = [" ".join(filter(None, [kind.noun, *ending])) for ending in endings]
     return [f"{with_article(phrase).capitalize()}." for phrase in phrases]

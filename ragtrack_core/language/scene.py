@@ -1,7 +1,10 @@
 """One frame as the language models see it. Nothing here depends on a text, so each look serves every text."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from ragtrack_core.language import colours, matcher
 from ragtrack_core.language.detector import Detections
@@ -40,6 +43,10 @@ class Scene:
         self._closer: dict[Place, Detections] = {}
         self._glimpses: dict[Place, Glimpse] = {}
         self._palettes: dict[Box, colours.Palette] = {}
+
+    @cached_property
+    def blue_cast(self) -> np.ndarray | None:
+        return blue_cast(self.pictures["rgb"])
 
     def in_frame(self, box: Box) -> Box:
         return box.clipped(self.size, 1).scaled(self._frame_size[0] / self.size[0], self._frame_size[1] / self.size[1])
@@ -88,7 +95,5 @@ class Scene:
 
     def palette(self, box: Box) -> colours.Palette:
         if box not in self._palettes:
-            self._palettes[box] = colours.Palette(
-                self.models.colours, self.colour_sample(box), blue_cast(self.pictures["rgb"])
-            )
+            self._palettes[box] = colours.Palette(self.models.colours, self.colour_sample(box), self.blue_cast)
         return self._palettes[box]

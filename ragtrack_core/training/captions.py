@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 
+from ragtrack_core.language.outfits import WHOLE_BODY, outfits
+
 _SPELLINGS = {"pottedplant": "potted plant", "tvmonitor": "screen", "diningtable": "table", "othervehicle": "vehicle"}
 _HUES = ((14, "red"), (40, "orange"), (70, "yellow"), (175, "green"), (255, "blue"), (295, "purple"), (340, "pink"))
 _PARTS = {"whole": (-0.3, 0.3), "top": (-0.3, -0.05), "trousers": (0.05, 0.3)}
 """From the centre down, in heights."""
-_LEAST_SHARE, _STANDING = 0.4, 1.9
+_LEAST_SHARE = 0.4
 
 
 def colour_names(pixels: np.ndarray) -> np.ndarray:
@@ -34,10 +36,7 @@ def caption(label: str, picture: np.ndarray | None, mask: np.ndarray, size: tupl
     words = _SPELLINGS.get(label, label)
     if picture is not None and label == "person":
         top, trousers = (_colour(picture, mask, size, part) for part in ("top", "trousers"))
-        worn = [f"a {top} top"] * bool(top) + [f"{trousers} trousers"] * (
-            bool(trousers) and size[1] > _STANDING * size[0]
-        )
-        words += f" in {' and '.join(worn)}" * bool(worn)
+        words = f"{words} {outfits(top, trousers * (size[1] > WHOLE_BODY * size[0]))[0]}".strip()
     elif picture is not None and label:
         words = f"{_colour(picture, mask, size, 'whole')} {words}".strip()
     return f"A {words}." if words else ""
