@@ -61,7 +61,7 @@ setup(
     extras_require={
         "ros": [f"ros-jazzy-{name}=={version}" for name, version in ROS_WHEELS.items()] + ["catkin-pkg", "cmake<4"],
         "train": ["tensorboard"],
-        "test": ["playwright", "pytest", "hypothesis", "ruff", "mypy", "types-PyYAML"],
+        "test": ["playwright", "pytest", "hypothesis", "open_clip_torch", "ruff", "mypy", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["ragtrack = ragtrack_core.cli.main:main"]},
 )

@@ -57,6 +57,7 @@ class HubModel:
 
 DINOV2 = HubModel("facebook/dinov2-small", "model.safetensors")
 CLIP = HubModel("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors")
+CLIP_WORDS = HubModel(CLIP.name, "tokenizer.json")
 DETECTOR = HubModel("google/owlvit-base-patch32")
 MATCHER = HubModel("google/siglip-base-patch16-224")
 OUTLINER = HubModel("facebook/sam2.1-hiera-tiny")

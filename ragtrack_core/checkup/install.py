@@ -15,7 +15,7 @@ from ragtrack_core.errors import first_line
 from ragtrack_core.files import cache_folder
 
 FLOORS = {"torch": "2.3", "torchvision": "0.18", "numpy": "1.21", "onnxruntime": "1.18", "transformers": "4.56"}
-FLOORS |= {"cv2": "4.8", "av": "14.2", "open_clip": "2.26", "onnx": "1.14", "aiohttp": "3.9"}
+FLOORS |= {"cv2": "4.8", "av": "14.2", "onnx": "1.14", "aiohttp": "3.9"}
 TEGRA = Path("/etc/nv_tegra_release")
 _NEEDED_CACHE = 500 << 20
 

@@ -27,16 +27,42 @@ def _convolution(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+class _Residual(nn.Module):
+    """ResNet's basic block. Importing torchvision's would take 200 MB."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1, self.bn1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+        self.conv2, self.bn2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False), nn.BatchNorm2d(outputs)
+        shortcut = nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential(*shortcut if stride > 1 else ())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())) + self.downsample(x)).relu_()
+
+
+class _Trunk(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+        self.layer1, self.layer2, self.layer3 = (
+            nn.Sequential(_Residual(inputs, outputs), _Residual(outputs, outputs))
+            for inputs, outputs in ((64, 64), (64, 128), (128, 256))
+        )
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        fine = self.layer1(F.max_pool2d(self.bn1(self.conv1(x)).relu_(), 3, 2, 1))
+        middle = self.layer2(fine)
+        return fine, middle, self.layer3(middle)
+
+
 class SpotterNetwork(nn.Module):
     """ResNet-18 less its last stage, merged back to a quarter of the image's resolution."""
 
     def __init__(self) -> None:
-        from torchvision.models import resnet18
-
         super().__init__()
-        self.trunk = resnet18()
-        self.trunk.conv1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
-        del self.trunk.layer4, self.trunk.fc
+        self.trunk = _Trunk()
         self.context = nn.Sequential(_convolution(256, 96, 3, 2), _convolution(96, _WIDTH, 3, 2))
         self.sideways = nn.ModuleList(_convolution(channels, _WIDTH, 1) for channels in (256, 128, 64))
         self.merge = nn.ModuleList(_convolution(_WIDTH, _WIDTH, 3) for _ in range(3))
@@ -44,9 +70,7 @@ class SpotterNetwork(nn.Module):
 
     def forward(self, grey: Tensor) -> tuple[Tensor, Tensor]:
         """B x 1 x H x W in 0..255 -> each cell's logits, and its distances to the left, top, right and bottom."""
-        trunk = self.trunk
-        fine = trunk.layer1(trunk.maxpool(trunk.relu(trunk.bn1(trunk.conv1((grey - 114) / 58)))))
-        coarse = trunk.layer3(middle := trunk.layer2(fine))
+        fine, middle, coarse = self.trunk((grey - 114) / 58)
         merged = self.merge[0](self.context(coarse) + self.sideways[0](coarse))
         for level, features in ((1, middle), (2, fine)):
             merged = self.merge[level](F.interpolate(merged, scale_factor=2) + self.sideways[level](features))

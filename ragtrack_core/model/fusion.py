@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.model.config import REFERENCE_TOKENS, SEARCH_TOKENS, TEMPLATE_GRID, ModelConfig
-from ragtrack_core.model.layers import Attended, Linear, attention_map, by_camera, scaled_product
+from ragtrack_core.model.layers import Attended, Linear, attention_map, by_camera, quick_gelu, scaled_product
 
 
 class TokenSelection(nn.Module):
@@ -25,7 +25,7 @@ class TokenSelection(nn.Module):
         search = centre.new_full((SEARCH_TOKENS,), 1 / SEARCH_TOKENS)
         weights = torch.cat([centre.new_ones(2), centre.flatten().repeat(2), search])
         self.register_buffer("rows", weights.nonzero()[:, 0], persistent=False)
-        self.register_buffer("row_weights", weights[self.rows].repeat(heads)[None, None], persistent=False)
+        self.register_buffer("row_weights", weights[self.rows].repeat(heads, 1), persistent=False)
         # More than all the attention there is, so that no reference token is dropped.
         head_start = F.pad(torch.zeros_like(search), (REFERENCE_TOKENS, 0), value=8 * heads)
         self.register_buffer("head_start", head_start, persistent=False)
@@ -34,19 +34,18 @@ class TokenSelection(nn.Module):
     def forward(self, attended: Attended) -> Tensor:
         """B x N x 1: the places of the tokens that are not kept."""
         query, key, attention = attended
-        if attention is None:
-            attention = attention_map(query.index_select(2, self.rows), key)
-        else:
-            attention = attention.index_select(2, self.rows)
-        weights = self.row_weights.expand(attention.shape[0], -1, -1)
-        received = torch.baddbmm(self.head_start, weights, attention.flatten(1, 2))
-        return received.topk(self.dropped, largest=False, sorted=False).indices.transpose(1, 2)
+        searched = key.shape[2] - REFERENCE_TOKENS
+        rows = self.rows[: len(self.rows) - SEARCH_TOKENS + searched]
+        attention = (
+            attention_map(query.index_select(2, rows), key) if attention is None else attention.index_select(2, rows)
+        )
+        weights = self.row_weights[:, : rows.shape[0]].reshape(1, 1, -1).expand(attention.shape[0], -1, -1)
+        received = torch.baddbmm(self.head_start[: key.shape[2]], weights, attention.flatten(1, 2))
+        dropped = self.dropped * searched // SEARCH_TOKENS
+        return received.topk(dropped, largest=False, sorted=False).indices.transpose(1, 2)
 
 
 class Adapter(nn.Module):
-    SLOPE = 1.702
-    """QuickGELU's."""
-
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.down = Linear(width, hidden)
@@ -55,7 +54,7 @@ class Adapter(nn.Module):
         nn.init.zeros_(self.up.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.up(F.silu(self.SLOPE * self.down(x)) / self.SLOPE)
+        return self.up(quick_gelu(self.down(x)))
 
 
 class TokenFusion(nn.Module):

@@ -6,6 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+QUICK_GELU_SLOPE = 1.702
+
+
+def quick_gelu(x: Tensor) -> Tensor:
+    return F.silu(QUICK_GELU_SLOPE * x) / QUICK_GELU_SLOPE
+
 
 def layer_norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-6)
@@ -57,8 +63,11 @@ class Linear(nn.Linear):
     def effective_weight(self) -> Tensor:
         return self.weight
 
+    def product(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight, self.bias)
+
     def forward(self, x: Tensor, gelu: bool = False, residual: Tensor | None = None) -> Tensor:
-        x = F.linear(x, self.effective_weight(), self.bias)
+        x = self.product(x)
         x = F.gelu(x) if gelu else x
         return x if residual is None else residual + x
 
@@ -82,6 +91,12 @@ class LoraLinear(Linear):
 
     def effective_weight(self) -> Tensor:
         return self.weight + self.up @ self.down
+
+    def product(self, x: Tensor) -> Tensor:
+        """In factors, so that training needs no gradient of the whole matrix."""
+        rows = x.flatten(0, -2)
+        frozen = super().product(rows)
+        return frozen.addmm_(F.linear(rows, self.down), self.up.T.to(frozen.dtype)).unflatten(0, x.shape[:-1])
 
 
 class ScaledResidual(nn.Module):

@@ -86,23 +86,28 @@ class Network(nn.Module):
     def full_pass(self, search: Tensor, references: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
         """The maps, the search tokens' features and the next memory, then the context that light passes need.
 
-        `search` may hold one camera, whose tokens then stand in for the other's.
+        `search` may hold one camera, whose tokens then stand in for the other's, and may be the central cells alone.
         """
         carried = memory[:, :, :1] if self.kinds is None else memory[:, :, :1] * self.kinds.reasoning_gain
         known = torch.cat([(self.reasoning_token + carried).to(references.dtype), references], 2)
-        encoded = self.encoder(torch.cat([known[:, : search.shape[1]], self._embed(search, self.search_position)], 2))
-        known, found = encoded.tokens.split([REFERENCE_TOKENS, SEARCH_TOKENS], 2)
-        maps, memory = self._locate(known, found, memory, SEARCH_GRID)
+        tokens, grid = self._embed_search(search)
+        encoded = self.encoder(torch.cat([known[:, : search.shape[1]], tokens], 2))
+        known, found = encoded.tokens[:, :, :REFERENCE_TOKENS], encoded.tokens[:, :, REFERENCE_TOKENS:]
+        maps, memory = self._locate(known, found, memory, grid)
         return maps, _features(encoded.early[:, :, REFERENCE_TOKENS:], found), memory, known, *encoded.context
 
     def light_pass(self, search: Tensor, memory: Tensor, known: Tensor, *context: Tensor) -> tuple[Tensor, Tensor]:
         """The maps and features of a search crop's central cells, against the references as a full pass left them."""
+        tokens, grid = self._embed_search(search)
+        encoded = self.encoder(tokens, context)
+        return self._locate(known, encoded.tokens, memory, grid)[0], _features(encoded.early, encoded.tokens)
+
+    def _embed_search(self, search: Tensor) -> tuple[Tensor, int]:
+        """The tokens, and how many there are across."""
         grid = search.shape[2] // self.config.patch
         margin = (SEARCH_GRID - grid) // 2
         positions = self.search_position.reshape(SEARCH_GRID, SEARCH_GRID, -1)
-        window = positions[margin : margin + grid, margin : margin + grid].flatten(0, 1)
-        encoded = self.encoder(self._embed(search, window), context)
-        return self._locate(known, encoded.tokens, memory, grid)[0], _features(encoded.early, encoded.tokens)
+        return self._embed(search, positions[margin : margin + grid, margin : margin + grid].flatten(0, 1)), grid
 
     def _locate(self, known: Tensor, found: Tensor, memory: Tensor, grid: int) -> tuple[Tensor, Tensor]:
         known, found = (tokens.expand(-1, 2, -1, -1).flatten(0, 1) for tokens in (known, found))

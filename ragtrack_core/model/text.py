@@ -1,26 +1,34 @@
 """MTE's text token: CLIP on a learnable prefix and the description."""
 
+import html
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache
 
+import ftfy
 import torch
 import torch.nn.functional as F
-from open_clip.tokenizer import SimpleTokenizer
-from open_clip.transformer import QuickGELU, Transformer
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from ragtrack_core import hub
 from ragtrack_core.model.config import ModelConfig
+from ragtrack_core.model.layers import merge_heads, quick_gelu, split_heads
 
 CONTEXT = 77
 _PREFIX = "A sequence of a XX object: "
 _LEARNED = slice(5, 7)
 _START, _END = 49406, 49407
-_tokenizer = cache(SimpleTokenizer)
+
+
+@cache
+def _tokenizer() -> Tokenizer:
+    return Tokenizer.from_file(str(hub.CLIP_WORDS.file()))
 
 
 def _word_pieces(text: str) -> list[int]:
-    # A description that spells out a control token must not end the sentence early.
-    return [piece for piece in _tokenizer().encode(text) if piece < _START]
+    """Cleaned as CLIP's training texts were. One that spells out a control token must not end the sentence early."""
+    return [piece for piece in _tokenizer().encode(html.unescape(ftfy.fix_text(text))).ids if piece < _START]
 
 
 def tokenize(texts: Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -35,6 +43,20 @@ def is_cut(description: str) -> bool:
     return len(_word_pieces(_PREFIX + description)) > CONTEXT - 2
 
 
+class ClipBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.ln_1, self.ln_2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.attn = nn.MultiheadAttention(width, max(1, width // 64))
+        self.mlp = nn.ModuleDict({"c_fc": nn.Linear(width, 4 * width), "c_proj": nn.Linear(4 * width, width)})
+
+    def forward(self, x: Tensor) -> Tensor:
+        projected = F.linear(self.ln_1(x), self.attn.in_proj_weight, self.attn.in_proj_bias)
+        query, key, value = split_heads(projected, 3 * self.attn.num_heads).chunk(3, 1)
+        x = x + self.attn.out_proj(merge_heads(F.scaled_dot_product_attention(query, key, value, is_causal=True)))
+        return x + self.mlp["c_proj"](quick_gelu(self.mlp["c_fc"](self.ln_2(x))))
+
+
 class ClipText(nn.Module):
     """CLIP's text tower under OpenAI's names, returning every position's projected output."""
 
@@ -42,14 +64,14 @@ class ClipText(nn.Module):
         super().__init__()
         self.token_embedding = nn.Embedding.from_pretrained(torch.empty(_END + 1, width).uniform_(-0.03, 0.03))
         self.positional_embedding = nn.Parameter(torch.zeros(CONTEXT, width))
-        self.transformer = Transformer(width, depth, max(1, width // 64), act_layer=QuickGELU)
+        self.transformer = nn.Sequential(
+            OrderedDict(resblocks=nn.Sequential(*(ClipBlock(width) for _ in range(depth))))
+        )
         self.ln_final = nn.LayerNorm(width)
         self.text_projection = nn.Parameter(torch.empty(width, width).uniform_(-0.07, 0.07))
 
     def forward(self, embedded: Tensor) -> Tensor:
-        length = embedded.shape[1]
-        causal = embedded.new_full((length, length), -torch.inf).triu(1)
-        x = self.transformer(embedded + self.positional_embedding[:length], attn_mask=causal)
+        x = self.transformer(embedded + self.positional_embedding[: embedded.shape[1]])
         return self.ln_final(x) @ self.text_projection
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ragtrack_core.model.fusion import Adapter
-from ragtrack_core.model.layers import ConvBlock, Linear, LoraLinear, ScaledResidual
+from ragtrack_core.model.layers import QUICK_GELU_SLOPE, ConvBlock, Linear, LoraLinear, ScaledResidual
 from ragtrack_core.model.network import Network
 
 
@@ -31,7 +31,7 @@ def _folded(module: nn.Module) -> nn.Module | None:
     if isinstance(module, LoraLinear):
         return _linear(module.effective_weight(), module.bias)
     if isinstance(module, Adapter):
-        down, up, slope = module.down, module.up, module.SLOPE
+        down, up, slope = module.down, module.up, QUICK_GELU_SLOPE
         return nn.Sequential(
             _linear(slope * down.weight, slope * down.bias), nn.SiLU(), _linear(up.weight / slope, up.bias)
         )

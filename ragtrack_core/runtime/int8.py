@@ -23,7 +23,7 @@ PARTS = ("full", "light", "embed", "join")
 
 def _traced(network: Network, method: str, inputs: dict[str, Tensor], free_axes: dict[str, dict[int, str]]) -> bytes:
     model = traced(Method(network, method), inputs, free_axes)
-    quantize(model, lambda name: "/encoder/" in name)
+    quantize(model, lambda name: "/encoder/" in name or "/reasoning/" in name)
     return model.SerializeToString()
 
 
@@ -39,7 +39,7 @@ def _graphs(network: Network) -> list[bytes]:
     template = {"crops": search[:, :, :size, :size], "size": torch.full((1, 2), 0.5)}
     parts = {"text": references[:, 0, 0], "first": tokens, "latest": tokens.clone()}
     return [
-        _traced(network, "full_pass", full_inputs, {"search": {1: "cameras"}}),
+        _traced(network, "full_pass", full_inputs, {"search": free["search"]}),
         _traced(network, "light_pass", {"search": search, "memory": memory, "known": known, **context}, free),
         _traced(network, "embed_template", template, {}),
         _traced(network, "join_references", parts, {}),

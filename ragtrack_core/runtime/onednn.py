@@ -60,8 +60,8 @@ def _applies(module: nn.Module) -> torch.dtype | None:
     return weight.dtype if supported or weight.dtype == torch.float32 else None
 
 
-def choose_attention(module: nn.Module) -> None:
-    if _applies(module) == torch.bfloat16:
+def choose_attention(module: nn.Module, autocast: torch.dtype | None = None) -> None:
+    if (dtype := _applies(module)) and (autocast or dtype) == torch.bfloat16:
         replace_modules(module, lambda layer: ProductAttention() if isinstance(layer, Attention) else None)
 
 

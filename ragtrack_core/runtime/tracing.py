@@ -58,10 +58,12 @@ class RowScaled(nn.Module):
 
 
 def quantize(model: "onnx.ModelProto", chosen: Callable[[str], bool]) -> None:
-    """Give each linear layer with a `chosen` name integer weights, with a scale for each output."""
+    """Give each linear layer with a `chosen` name integer weights, with a scale for each output, and take in
+    its bias."""
     from onnx import helper, numpy_helper
 
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    biased = {node.input[1]: node for node in model.graph.node if node.op_type == "Add" and node.input[0] in weights}
     for node in model.graph.node:
         if node.op_type == "MatMul" and node.input[1] in weights and chosen(node.name):
             name = node.input[1]
@@ -71,4 +73,7 @@ def quantize(model: "onnx.ModelProto", chosen: Callable[[str], bool]) -> None:
             model.graph.initializer.append(numpy_helper.from_array(scales, f"{name}_scales"))
             node.op_type, node.domain = "DynamicQuantizeMatMul", "com.microsoft"
             node.input.append(f"{name}_scales")
+            if (add := biased.get(node.output[0])) and weights[add.input[0]].dims == [len(scales)]:
+                node.input.extend(["", add.input.pop(0)])
+                add.op_type = "Identity"
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
