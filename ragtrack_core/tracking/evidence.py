@@ -23,6 +23,7 @@ class Sighting:
     """The best other peak's in the same crop."""
     signature: Signature
     light: bool
+    """From anything less than a full pass on the whole search crop."""
     probability: float = 0.0
 
 

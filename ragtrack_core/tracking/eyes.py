@@ -28,6 +28,7 @@ class Glance(NamedTuple):
     answer: Answer
     cameras: list[str]
     region: Box
+    light: bool
 
 
 class Eyes:
@@ -56,20 +57,22 @@ class Eyes:
         return own
 
     def glance(
-        self, frame: Frame, around: Box, grid: int | None = None, hidden: Sequence[Box] = ()
+        self, frame: Frame, around: Box, grid: int | None = None, hidden: Sequence[Box] = (), afresh: bool = False
     ) -> Generator[Query, Answer, Glance]:
-        """A `grid` asks for a light pass, where the engine has one. The network is not shown the `hidden` boxes."""
+        """A `grid` asks for that window alone, where the engine can, and unless `afresh` for a light pass.
+        The network is not shown the `hidden` boxes."""
         references, cameras = self.references, frame.seeing(around)
         cameras = [camera for camera in cameras if camera in references.first.crops] or cameras
-        light = grid is not None and references.has_context(cameras)
-        grid = grid if grid and light else SEARCH_GRID
+        light = grid is not None and not afresh and references.has_context(cameras)
+        grid = grid if grid and references.engine.has_light_pass else SEARCH_GRID
         region = search_region(around, grid)
         crops = cut(frame, cameras, region, grid * self._config.patch)
         for box in hidden:
             paint_out(crops, region, box)
-        glance = Glance([], (yield references.query(crops, light=light)), cameras, region)
+        glance = Glance([], (yield references.query(crops, light=light)), cameras, region, light)
         for peak in (found := peaks(glance.answer.maps, region)):
             box = self._framing.applied(peak.box)
             rival = max((other.score for other in found if other is not peak), default=0.0)
-            glance.sightings.append(Sighting(box, peak.score, rival, self.signature(frame, glance, box), light))
+            signature = self.signature(frame, glance, box)
+            glance.sightings.append(Sighting(box, peak.score, rival, signature, light or grid < SEARCH_GRID))
         return glance

@@ -196,17 +196,21 @@ class Robust(Policy):
             self._known.neighbours.see(frame, other.box, other.score, other.signature, None)
 
     def _track(self, prediction: Prediction, seconds: float, enough: float) -> Asking:
-        """A light pass, unless a full one is due or no candidate is likely `enough`."""
+        """A window, by a light pass unless a full one is due. Then the whole crop, if nothing is likely `enough`."""
         expected = inside(prediction.box, self._size)
         self._unrefreshed += min(seconds, _LONGEST_LIGHT_STEP)
-        if self._unrefreshed < self._limits.refresh_seconds:
-            sightings = yield from self._ask(prediction, expected, window(expected, prediction.spread))
-            if not sightings[0].light or max(one.probability for one in sightings) > enough:
-                return sightings
+        if is_due := self._unrefreshed >= self._limits.refresh_seconds:
+            self._refresh()
+        sightings = yield from self._ask(prediction, expected, window(expected, prediction.spread), afresh=is_due)
+        if not sightings[0].light or max(one.probability for one in sightings) > enough:
+            return sightings
+        self._refresh()
+        return (yield from self._ask(prediction, expected))
+
+    def _refresh(self) -> None:
         if self._renewal:
             self.references.renew(self._renewal)
         self._unrefreshed, self._renewal = 0.0, None
-        return (yield from self._ask(prediction, expected))
 
     def _hold(self, prediction: Prediction, seconds: float, slew: Slew) -> Looking:
         """A blurred view can confirm the target's place. It says nothing of its size or absence, and is not learned."""
@@ -243,14 +247,14 @@ class Robust(Policy):
                 sightings += yield from self._ask(prediction, place, window(place))
         return sightings
 
-    def _ask(self, prediction: Prediction, around: Box, grid: int | None = None) -> Asking:
+    def _ask(self, prediction: Prediction, around: Box, grid: int | None = None, afresh: bool = False) -> Asking:
         """The candidates in one crop, each with its probability."""
-        sightings, answer, cameras, _ = yield from self._eyes.glance(prediction.frame, around, grid)
+        sightings, answer, cameras, _, light = yield from self._eyes.glance(prediction.frame, around, grid, (), afresh)
         least = _LEAST_SCORE_AFTER_A_MISS if self._missed else _LOOK_ALIKE_SCORE
         for sighting in sightings:
             if sighting.score > least and not self._known.rules_out(sighting.box, self._size):
                 sighting.probability = self._verifier.probability(self._evidence(sighting, prediction))
-        if not sightings[0].light and max(one.probability for one in sightings) > self._limits.keep:
+        if not light and max(one.probability for one in sightings) > self._limits.keep:
             self.references.keep(answer, cameras)
         return sightings
 
@@ -287,7 +291,8 @@ class Robust(Policy):
         self._missed = self._in_vain = self._turn = 0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
-        if frame.fresh and best.score > _RENEWAL_SCORE and best.probability > limits.renew:
+        has_new_camera = sure and not self.references.first.crops.keys() >= set(frame.seeing(box))
+        if has_new_camera or (frame.fresh and best.score > _RENEWAL_SCORE and best.probability > limits.renew):
             self._renewal = self._eyes.template(frame, best.box)
         if renewed := sure and self._time - self._learned_at >= limits.refresh_seconds:
             self._learned_at = self._time

@@ -37,16 +37,15 @@ def test_raw_and_false_colour_thermal_track_like_eight_bits(tracker):
     assert mean_iou(follow(tracker, coloured), frames) > plain - 0.05
 
 
-def test_a_change_of_resolution_and_dying_cameras_keep_the_track(tracker):
+def test_a_change_of_resolution_and_dying_cameras_keep_the_track(tracker, pairs):
     def altered(index, rgb, thermal, box):
         rgb, box = (cv2.resize(rgb, None, fx=2, fy=2), box.scaled(2, 2)) if index >= 6 else (rgb, box)
         return None if 12 <= index < 18 else rgb, None if index == 0 or 20 <= index < 25 else thermal, box
 
-    # A camera absent at the start joins at a template renewal, which waits for a near-certain frame.
-    frames = [altered(index, *frame) for index, frame in enumerate(clip("gtot_Quarreling", 60))]
+    frames = [altered(index, *frame) for index, frame in enumerate(pairs)]
     results = follow(tracker, frames)
     assert mean_iou(results, frames) > 0.65
-    assert [results[i].cameras for i in (14, 21, -1)] == [("thermal",), ("rgb",), ("rgb", "thermal")]
+    assert [results[i].cameras for i in (14, 21, 28)] == [("thermal",), ("rgb",), ("rgb", "thermal")]
 
 
 def test_a_narrow_thermal_camera_needs_its_calibration_and_never_hurts(tracker, pairs):
