@@ -259,17 +259,24 @@ class Session:
             newest = self._history.at(0).time
             targets = [max(targets, key=lambda target: _claim(target, newest))]
         looks, self._network_is_busy = [target.look() for target in targets], True
-        answering = self._lane.submit(self.tracker.answerer.answer, looks)
-        answering.add_done_callback(lambda done: self._events.put(partial(self._accept, targets, looks, done)))
 
-    def _accept(self, targets: list[Target], looks: list[Look], verdicts: Future[list[Verdict]]) -> None:
+        def deliver(verdicts: list[Verdict]) -> None:
+            self._events.put(partial(self._accept, targets, looks, verdicts))
+
+        answering = self._lane.submit(self.tracker.answerer.answer, looks, deliver)
+        answering.add_done_callback(lambda done: self._events.put(partial(self._end_looks, targets, looks, done)))
+
+    def _accept(self, targets: list[Target], looks: list[Look], verdicts: list[Verdict]) -> None:
+        for target, look, verdict in zip(targets, looks, verdicts, strict=True):
+            target.accept(look, verdict, late=True)
+            self.counts["answers"] += 1
+
+    def _end_looks(self, targets: list[Target], looks: list[Look], outcome: Future[None]) -> None:
         self._network_is_busy = False
         for target, look in zip(targets, looks, strict=True):
             if (catching_up := self._catching_up.get(target.id)) and target.frame is look.prediction.frame:
                 catching_up.answered()
-        for target, look, verdict in zip(targets, looks, verdicts.result(), strict=True):
-            target.accept(look, verdict, late=True)
-            self.counts["answers"] += 1
+        outcome.result()
 
     def _bad_image(self, camera: str, cause: str) -> None:
         self.counts["bad"] += 1

@@ -20,7 +20,10 @@ _WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
 def window(box: Box, spread: float = 0) -> int:
     """The cells across a light pass that is to find this box."""
     reach = max(box.w, box.h) / box.side / 2 + _WINDOW_MARGIN + _WINDOW_SPREADS * spread
-    return next((grid for grid in LIGHT_GRIDS if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach), SEARCH_GRID)
+    return next(
+        (grid for grid in range(min(LIGHT_GRIDS), SEARCH_GRID, 2) if grid * SEARCH_FACTOR / SEARCH_GRID >= 2 * reach),
+        SEARCH_GRID,
+    )
 
 
 class Glance(NamedTuple):

@@ -1,7 +1,7 @@
 """The one loop: motion on every frame, and the network whenever its caller has time for it."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ragtrack_core.errors import InferenceError, InputError
@@ -68,12 +68,18 @@ class Answerer:
         self.replacement: Future[Engine | None] | None = None
         """While one is being built, on a thread of its own."""
 
-    def answer(self, looks: Sequence[Look]) -> list[Verdict]:
-        """After an InferenceError the targets go on by motion, and the next call starts from clean state."""
+    def answer(self, looks: Sequence[Look], deliver: Callable[[list[Verdict]], object]) -> None:
+        """The verdicts are delivered as soon as they are known, before the policies look around.
+
+        After an InferenceError the targets go on by motion, and the next call starts from clean state.
+        """
         if self.replacement and self.replacement.done():
             self._take(self.replacement)
         try:
-            verdicts = answer(self.engine, looks)
+            for look in looks:
+                look.policy.references.use(self.engine, look.text)
+            deliver(answer(self.engine, [look.policy.look(look.prediction) for look in looks]))
+            answer(self.engine, [look.policy.look_around() for look in looks])
         except InferenceError:
             self._failures += 1
             if self._failures == _FAILURES_BEFORE_RELOAD and not self.replacement:
@@ -85,7 +91,6 @@ class Answerer:
             raise
         if looks:
             self._failures = 0
-        return verdicts
 
     def _take(self, replacement: Future[Engine | None]) -> None:
         self.replacement = None

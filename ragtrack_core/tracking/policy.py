@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ragtrack_core.result import Box, State
 from ragtrack_core.runtime.engine import Answer, Engine, Query
@@ -25,6 +25,7 @@ class Verdict(NamedTuple):
     """If not, the earlier verdict stands, and goes on ageing."""
 
 
+T = TypeVar("T")
 Looking = Generator[Query, Answer, Verdict]
 
 
@@ -39,6 +40,10 @@ class Policy(ABC):
     @abstractmethod
     def look(self, prediction: Prediction) -> Looking: ...
 
+    def look_around(self) -> Generator[Query, Answer, None]:
+        """After each look: whatever its verdict need not wait for."""
+        yield from ()
+
 
 class Look(NamedTuple):
     """One piece of work for the network."""
@@ -48,19 +53,16 @@ class Look(NamedTuple):
     text: str
 
 
-def answer(engine: Engine, looks: Sequence[Look]) -> list[Verdict]:
-    """Run the looks to their verdicts, with all their questions in batches."""
-    for look in looks:
-        look.policy.references.use(engine, look.text)
-    verdicts: dict[int, Verdict] = {}
-    lookings = [look.policy.look(look.prediction) for look in looks]
-    replies: dict[int, Answer | None] = dict.fromkeys(range(len(looks)))
+def answer(engine: Engine, askers: Sequence[Generator[Query, Answer, T]]) -> list[T]:
+    """Run each to its end, with all their questions in batches."""
+    ends: dict[int, T] = {}
+    replies: dict[int, Answer | None] = dict.fromkeys(range(len(askers)))
     while replies:
         queries = {}
         for index, reply in replies.items():
             try:
-                queries[index] = next(lookings[index]) if reply is None else lookings[index].send(reply)
+                queries[index] = next(askers[index]) if reply is None else askers[index].send(reply)
             except StopIteration as end:
-                verdicts[index] = end.value
+                ends[index] = end.value
         replies = dict(zip(queries, engine.step(list(queries.values())), strict=True)) if queries else {}
-    return [verdicts[index] for index in range(len(looks))]
+    return [ends[index] for index in range(len(askers))]

@@ -97,6 +97,7 @@ class Robust(Policy):
         self._survey: Search | None = None
         self._suspect: Tracklet | None = None
         self._suspicion: list[tuple[float, float]] = []
+        self._surely_seen: tuple[Frame, list[Sighting], Box] | None = None
 
     @property
     def _is_lost(self) -> bool:
@@ -129,10 +130,15 @@ class Robust(Policy):
         verdict = self._accept(frame, best, seconds)
         self._unprobed += min(seconds, _LONGEST_LIGHT_STEP)
         if self._is_sure(frame, best):
-            if self._unprobed > limits.probe_seconds and self._unrefreshed:
-                sightings += yield from self._probe(frame, best.box)
-            self._note_others(frame, sightings, best.box)
+            self._surely_seen = frame, sightings, best.box
         return verdict
+
+    def look_around(self) -> Generator[Query, Answer, None]:
+        if self._surely_seen:
+            (frame, sightings, target), self._surely_seen = self._surely_seen, None
+            if self._unprobed > self._limits.probe_seconds and self._unrefreshed:
+                sightings += yield from self._probe(frame, target)
+            self._note_others(frame, sightings, target)
 
     def _advance(self, prediction: Prediction) -> float:
         frame = prediction.frame

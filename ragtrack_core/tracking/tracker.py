@@ -208,5 +208,4 @@ class Tracker:
 
     def _ask(self, targets: Sequence[Target]) -> None:
         looks = [target.look() for target in targets]
-        for target, look, verdict in zip(targets, looks, self.answerer.answer(looks), strict=True):
-            target.accept(look, verdict)
+        self.answerer.answer(looks, lambda verdicts: list(map(Target.accept, targets, looks, verdicts)))

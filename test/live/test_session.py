@@ -85,7 +85,7 @@ def network(live, monkeypatch):
     """A gate that holds the network's answers back while it is cleared."""
     gate, answer = threading.Event(), live.session.tracker.answerer.answer
     gate.set()
-    monkeypatch.setattr(live.session.tracker.answerer, "answer", lambda looks: gate.wait(30) and answer(looks))
+    monkeypatch.setattr(live.session.tracker.answerer, "answer", lambda *call: gate.wait(30) and answer(*call))
     yield gate
     gate.set()
 

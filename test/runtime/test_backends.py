@@ -146,10 +146,11 @@ def test_a_replacement_is_built_on_a_thread_of_its_own(monkeypatch):
     answerer = Answerer(SimpleNamespace(name="first"), fallbacks())
     for _ in range(6):
         with pytest.raises(InferenceError):
-            answerer.answer([])
+            answerer.answer([], list)
     may_finish.set()
     answerer.replacement.result(30)
-    assert answerer.answer([]) == [] and len(builders) == 1 and builders[0] is not threading.current_thread()
+    answerer.answer([], (delivered := []).append)
+    assert delivered == [[]] and len(builders) == 1 and builders[0] is not threading.current_thread()
 
 
 def test_on_a_gpu_the_step_runs_on_an_urgent_stream_without_tf32(cuda, tiny_weights, monkeypatch):

@@ -137,7 +137,7 @@ def test_an_untrained_small_starts_from_dinov2():
 
 
 def test_recipes_load_and_mistakes_are_named():
-    assert [Recipe.load(path.stem).start for path in sorted(BUILT_IN.iterdir())] == ["small", "base", "dinov2", "small"]
+    assert [Recipe.load(path.stem).start for path in sorted(BUILT_IN.iterdir())] == ["small", "base", "dinov2"]
     assert Recipe.load("small", {"learning_rate": "1e-5", "average_weights": "false"}).learning_rate == 1e-5
     for change in ({"step": 3}, {"steps": "many"}, {"steps": 0}, {"synthesis": 2}):
         with pytest.raises(InputError, match=next(iter(change))):
