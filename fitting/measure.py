@@ -23,10 +23,16 @@ def exits(data):
     return walkers + [simulations.leaving(case, UNSEEN_SEED + seed) for seed, case in enumerate(stretches)]
 
 
+def rolls(data):
+    stretches = [cases.stretch("", sequence, seconds=5, hertz=30) for sequence in find_sequences(data / "occlusions")]
+    return [simulations.rolling(case, UNSEEN_SEED + seed) for seed, case in enumerate(stretches)]
+
+
 SETS = {
     "occlusions": cases.occlusions,
     "crowd": cases.crowd,
     "exits": exits,
+    "rolls": rolls,
     "sequences": cases.sequences,
     "sequences-live": lambda data: cases.live(cases.sequences(data)),
     "sequences-10hz": partial(cases.sequences, hertz=10),

@@ -54,6 +54,24 @@ def leaving(case, seed, returns=False):
     return Case("returns" if returns else "exits", case.name, case.video, partial(_leaving, case, seed, returns))
 
 
+def _rolling(case, seed):
+    random, begun, pivot = np.random.default_rng(seed), None, None
+    rate, last = random.choice([-1, 1]) * random.uniform(60, 400), random.uniform(60, 360)
+    for shot in case.shots():
+        image, (truth, *_), begun = shot.rgb.pixels, shot.truths, shot.time if begun is None else begun
+        size, degrees = image.shape[1::-1], np.clip(rate * max(0, shot.time - begun - LEAD / 2), -last, last)
+        pivot = pivot or truth.centre
+        matrix = cv2.getRotationMatrix2D(pivot, degrees, 1)
+        turned = Box.around(*matrix @ (*truth.centre, 1), *np.linalg.norm(matrix[:, :2] * truth[2:], axis=1))
+        truths, scored = _seen(turned, size) if truth.w else ((ABSENT,), True)
+        yield Shot(View(cv2.warpAffine(image, matrix, size), bgr=True), None, shot.time, truths, scored and shot.scored)
+
+
+def rolling(case, seed):
+    """The picture turns about where the target began. Its true box is taken to be an ellipse's."""
+    return Case("rolls", case.name, case.video, partial(_rolling, case, seed))
+
+
 def painted_out(image, box):
     """The target replaced by its surroundings' colours."""
     size, scale = image.shape[1::-1], min(1, 20 / box.side)

@@ -10,6 +10,7 @@ from ragtrack_core.tracking.flow import Shift
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
+from ragtrack_core.tracking.roll import Roll
 from ragtrack_core.tracking.scenery import Scenery
 
 _SCORE_SECONDS, _DOUBT_SECONDS = 1.0, 0.3
@@ -24,6 +25,9 @@ class Sighting:
     signature: Signature
     light: bool
     """From anything less than a full pass on the whole search crop."""
+    roll: Roll
+    upright: Box
+    """In the picture that the network saw."""
     probability: float = 0.0
 
 
@@ -44,7 +48,7 @@ class Knowledge:
         self.exit = Exit(box)
         self.usual_box = box
         """As of the last view that entered memory."""
-        self.usual_score = 0.6
+        self.usual_score, self.roll = 0.6, Roll()
         self.doubt = 0.0
         """How improbable the recent sightings were. Continuing a doubtful track says little."""
         self.edge = ""
@@ -79,6 +83,8 @@ class Knowledge:
         for track in (self.track, self.image_track):
             track.see(sighting.box, sighting.signature)
         self._last_seen = Tracklet(sighting.box, {})
+        if sighting.roll != self.roll:
+            self.usual_box, self.roll = sighting.box, sighting.roll
         self.exit.follow(self.track, size)
         self.identity.follow(sighting.signature, seconds)
         self.usual_score += (1 - math.exp(-seconds / _SCORE_SECONDS)) * (max(sighting.score, 0.3) - self.usual_score)
@@ -92,7 +98,9 @@ class Knowledge:
 
     def evidence(self, sighting: Sighting, prediction: Prediction, missed: float) -> dict[str, float]:
         """`missed` is for how many seconds the target has been looked for in vain."""
-        box, expected = sighting.box, prediction.box
+        # A turn is no change of shape.
+        box = Box.around(*sighting.box.centre, *self.roll.applied(sighting.upright, (0, 0))[2:])
+        expected = prediction.box
         track = min(self.track, self.image_track, key=lambda one: one.distance(box))
         recent, size = math.exp(-missed / 0.5), prediction.frame.size
         sides = math.dist(box.centre, expected.centre) / expected.side
@@ -101,7 +109,7 @@ class Knowledge:
         if neighbour:
             claim = math.exp(-(neighbour.distance(box) ** 2) - neighbour.unseen / 2) * min(2 * neighbour.score, 1)
         likeness = self.identity.compare(sighting.signature)
-        unexplained = 1.01 - self.scenery.match(prediction.frame, box)
+        unexplained = 1.01 - self.scenery.match(prediction.frame, sighting.box)
         return {
             "scenery": -math.log(unexplained),
             "scenery_lead": math.log((1.01 - min(likeness["patch_typical"], 1)) / unexplained),

@@ -100,6 +100,10 @@ class Identity:
         rows |= {"first_rise": first - self._usual[0], "typical_rise": typical - self._usual[1]}
         return {f"{cue}_{name}": one for name, row in rows.items() for cue, one in zip(CUES, row.tolist(), strict=True)}
 
+    def pose_likeness(self, signature: Signature) -> float:
+        """To the first view, by the cues that a turn changes."""
+        return float(np.delete(self._own_likeness(signature)[0], CUES.index("colour")).mean())
+
     def lead_over(self, signature: Signature, other: Signature) -> float:
         """How much more this resembles the target than one other thing, over all cues."""
         return float(np.nan_to_num(_best(signature, self._own) - _best(signature, [other])).mean())

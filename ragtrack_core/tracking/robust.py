@@ -14,13 +14,15 @@ from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.album import Album, Snapshot, with_view
 from ragtrack_core.tracking.evidence import Knowledge, Sighting
 from ragtrack_core.tracking.exits import exit_edge
-from ragtrack_core.tracking.eyes import Eyes, window
+from ragtrack_core.tracking.eyes import Eyes, Glance
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Tracklet, apart
 from ragtrack_core.tracking.policy import Looking, Policy, Verdict
 from ragtrack_core.tracking.references import Template
+from ragtrack_core.tracking.roll import Roll
 from ragtrack_core.tracking.search import Search, inside
 from ragtrack_core.tracking.slew import Slew, blurs
+from ragtrack_core.tracking.turning import Turning
 
 VERIFIER = Path(__file__).with_name("verifier.json")
 
@@ -50,7 +52,7 @@ class Thresholds(NamedTuple):
     """Between looks for look-alikes, by turns beside the target and anywhere. Shorter is slower."""
 
 
-_MATCHES_A_LOOK = 2
+_MATCHES_A_LOOK, _LOOKS_AT_A_ROLL = 2, 5
 _LONGEST_STEP = 0.25
 """A pause between looks counts as no more than this towards `lost`."""
 _LONGEST_LIGHT_STEP = 0.1
@@ -83,7 +85,7 @@ class Robust(Policy):
         self._known = Knowledge(box)
         self.album = album or (Snapshot.of(frame, box),)
         self._eyes = Eyes(config, self._known.identity, *(album[0] if album else (frame, box)))
-        self.references = self._eyes.references
+        self.references, self._turning = self._eyes.references, Turning(self._eyes, self._known)
         self._start: Frame | None = None if album else frame
         self._is_resuming = bool(album)
         self._templates = deque([self.references.first], maxlen=4)
@@ -187,8 +189,8 @@ class Robust(Policy):
         if self._probes % 2 == 0:
             self._survey = self._survey or Search(target, self._size)
             places = self._survey.matches(frame, [self._templates[-1]], target, 1, [target.grown(2)]) or places
-            grid = window(target)
-        return (yield from self._eyes.glance(frame, places[0], grid, [target.grown(1.15)])).sightings
+            grid = self._eyes.window(target)
+        return (yield from self._eyes.glance(frame, places[0], grid, hidden=target.grown(1.15))).sightings
 
     def _note_others(self, frame: Frame, sightings: list[Sighting], target: Box) -> None:
         self._known.scenery.remember(frame, target)
@@ -207,7 +209,8 @@ class Robust(Policy):
         self._unrefreshed += min(seconds, _LONGEST_LIGHT_STEP)
         if is_due := self._unrefreshed >= self._limits.refresh_seconds:
             self._refresh()
-        sightings = yield from self._ask(prediction, expected, window(expected, prediction.spread), afresh=is_due)
+        grid = self._eyes.window(expected, prediction.spread)
+        sightings = yield from self._ask_any_way_up(prediction, expected, grid, afresh=is_due)
         if not sightings[0].light or max(one.probability for one in sightings) > enough:
             return sightings
         self._refresh()
@@ -221,8 +224,10 @@ class Robust(Policy):
     def _hold(self, prediction: Prediction, seconds: float, slew: Slew) -> Looking:
         """A blurred view can confirm the target's place. It says nothing of its size or absence, and is not learned."""
         expected = inside(prediction.box, self._size)
-        is_full = slew.needs_full_pass(self.references, self._templates[-1], prediction.sweep)
-        sightings = yield from self._ask(prediction, expected, None if is_full else window(expected, prediction.spread))
+        is_full = slew.needs_full_pass(self.references, self._templates[-1], prediction.sweep / self._eyes.roll.turn)
+        sightings = yield from self._ask(
+            prediction, expected, None if is_full else self._eyes.window(expected, prediction.spread)
+        )
         best = max(sightings, key=lambda sighting: sighting.probability)
         enough = self._limits.resume if slew.unconfirmed > self._limits.confirm_seconds else self._limits.keep
         if best.probability < enough or best.box.iou(prediction.box) < _ON_PATH:
@@ -241,21 +246,33 @@ class Robust(Policy):
         self._turn += 1
         centre = (known.last_place if self._turn % 4 > 1 else known.track.box if lost else prediction.box).centre
         expected = inside(Box.around(*centre, *known.usual_box[2:]), self._size)
+        if lost:  # It may come back as it left, or as it began.
+            self._eyes.roll = known.roll if self._turn // _LOOKS_AT_A_ROLL % 2 else Roll()
         search = self._search = self._search or Search(expected, self._size)
         wide = search.wide(expected)
         if known.guessed and not lost:
             sightings = yield from self._track(prediction, seconds, enough=self._limits.guess)
         else:
-            sightings = yield from self._ask(prediction, wide if lost else expected)
+            sightings = yield from self._ask(prediction, wide) if lost else self._ask_any_way_up(prediction, expected)
         if max(one.probability for one in sightings) < self._limits.keep:
             templates = [self.references.first, *self._templates]
             for place in search.matches(prediction.frame, templates, expected, _MATCHES_A_LOOK if lost else 1):
-                sightings += yield from self._ask(prediction, place, window(place))
+                sightings += yield from self._ask(prediction, place, self._eyes.window(place))
         return sightings
 
-    def _ask(self, prediction: Prediction, around: Box, grid: int | None = None, afresh: bool = False) -> Asking:
+    def _ask(self, prediction: Prediction, around: Box, grid: int | None = None) -> Asking:
+        return self._judged((yield from self._eyes.glance(prediction.frame, around, grid)), prediction)
+
+    def _ask_any_way_up(
+        self, prediction: Prediction, around: Box, grid: int | None = None, afresh: bool = False
+    ) -> Asking:
+        frame, trial_grid = prediction.frame, self._eyes.window(around, prediction.spread)
+        glance = yield from self._eyes.glance(frame, around, grid, afresh=afresh)
+        return self._judged((yield from self._turning.best_of(glance, frame, around, trial_grid)), prediction)
+
+    def _judged(self, glance: Glance, prediction: Prediction) -> list[Sighting]:
         """The candidates in one crop, each with its probability."""
-        sightings, answer, cameras, _, light = yield from self._eyes.glance(prediction.frame, around, grid, (), afresh)
+        sightings, answer, cameras, _, light = glance
         least = _LEAST_SCORE_AFTER_A_MISS if self._missed else _LOOK_ALIKE_SCORE
         for sighting in sightings:
             if sighting.score > least and not self._known.rules_out(sighting.box, self._size):
@@ -294,11 +311,13 @@ class Robust(Policy):
         continues = not self._is_lost
         known.held *= continues
         known.accept(best, seconds, self._size)
+        self._eyes.follow(best)
         self._missed = self._in_vain = self._turn = 0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
         has_new_camera = sure and not self.references.first.crops.keys() >= set(frame.seeing(box))
-        if has_new_camera or (frame.fresh and best.score > _RENEWAL_SCORE and best.probability > limits.renew):
+        is_plain = best.score > _RENEWAL_SCORE and best.probability > limits.renew and self._turning.is_settled
+        if has_new_camera or (frame.fresh and is_plain):
             self._renewal = self._eyes.template(frame, best.box)
         if renewed := sure and self._time - self._learned_at >= limits.refresh_seconds:
             self._learned_at = self._time
