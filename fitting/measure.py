@@ -11,7 +11,7 @@ from verifier import fold_of
 
 from ragtrack_core.io.datasets import find_sequences
 from ragtrack_core.runtime.verifier import load_verifier
-from ragtrack_core.tracking.robust import Thresholds
+from ragtrack_core.tracking.thresholds import Thresholds
 
 UNSEEN_SEED = 1000
 

@@ -1,4 +1,4 @@
-"""Made-up trouble: real targets that leave the view or are painted out, and scenes of cut-out look-alikes."""
+"""Made-up trouble: real targets that leave the view, turn or are painted out, and scenes of cut-out look-alikes."""
 
 from collections import defaultdict
 from functools import partial

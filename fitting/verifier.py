@@ -24,7 +24,7 @@ from ragtrack_core.tracking.robust import VERIFIER
 
 FOLDS = 4
 STRETCH_SECONDS = 12
-KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5}
+KIND_WEIGHTS = {"scenes": 0.5, "halmstad": 0.5, "gaps": 0.5, "rolls": 0.5}
 AGAINST = (
     "doubt",
     "distance",
@@ -66,6 +66,7 @@ def round_cases(data, seed):
         chosen.append(cases.stretch("fast", sequence, starts[3], 4, 10, 2 * rate))
         chosen.append(simulations.leaving(cases.stretch("", sequence, starts[1], 8), seed, random.random() < 0.5))
         chosen.append(simulations.gap(cases.stretch("", sequence, starts[2], 6), [seed, len(chosen)]))
+        chosen.append(simulations.rolling(cases.stretch("", sequence, starts[2], 3), [seed, len(chosen)]))
     videos = cases.pack_videos(data)
     chosen += [case for case in videos if random.random() < (0.25 if case.kind == "halmstad" else 0.6)]
     return chosen + cases.crowd(data, 25 * seed) + simulations.scenes(data, 24, seed)

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple
 
 from ragtrack_core.model.config import SEARCH_GRID, ModelConfig
 from ragtrack_core.result import Box, State
@@ -22,36 +21,10 @@ from ragtrack_core.tracking.references import Template
 from ragtrack_core.tracking.roll import Roll
 from ragtrack_core.tracking.search import Search, inside
 from ragtrack_core.tracking.slew import Slew, blurs
+from ragtrack_core.tracking.thresholds import Thresholds
 from ragtrack_core.tracking.turning import Turning
 
 VERIFIER = Path(__file__).with_name("verifier.json")
-
-
-class Thresholds(NamedTuple):
-    keep: float = 0.5
-    """The probability at which a target stays `tracking`. Higher doubts sooner, also through partial cover."""
-    resume: float = 0.7
-    """The same for a jump, or for the target's own path after a miss."""
-    regain: float = 0.93
-    """The same anywhere else. Higher takes fewer strangers, and finds the target later."""
-    guess: float = 0.15
-    """Less likely candidates are not followed up, and do not move an `uncertain` box."""
-    learn: float = 0.85
-    """Only surer views enter memory. Lower adapts faster, and may learn an occluder."""
-    renew: float = 0.95
-    """The same for the network's second template. Lower follows faster changes, and may slide onto an occluder."""
-    confirm_seconds: float = 0.15
-    """A find away from the target's path has to hold for this long."""
-    dash: float = 6.0
-    """Until it is `lost`, the target leaves its course by at most this many sides a second. Lower finds it later."""
-    lost_seconds: float = 0.7
-    """Of looking in vain, after which the target is `lost` and the whole image is searched."""
-    refresh_seconds: float = 0.35
-    """Between full passes, which renew the memory. Shorter is slower."""
-    probe_seconds: float = 0.3
-    """Between looks for look-alikes, by turns beside the target and anywhere. Shorter is slower."""
-
-
 _MATCHES_A_LOOK, _LOOKS_AT_A_ROLL = 2, 5
 _LONGEST_STEP = 0.25
 """A pause between looks counts as no more than this towards `lost`."""
@@ -85,7 +58,7 @@ class Robust(Policy):
         self._known = Knowledge(box)
         self.album = album or (Snapshot.of(frame, box),)
         self._eyes = Eyes(config, self._known.identity, *(album[0] if album else (frame, box)))
-        self.references, self._turning = self._eyes.references, Turning(self._eyes, self._known)
+        self.references, self._turning = self._eyes.references, Turning(self._eyes, self._known, self._limits)
         self._start: Frame | None = None if album else frame
         self._is_resuming = bool(album)
         self._templates = deque([self.references.first], maxlen=4)
@@ -93,7 +66,7 @@ class Robust(Policy):
         self._time = self._learned_at = frame.time
         self._size = frame.size
         self._missed = self._in_vain = self._unrefreshed = self._unprobed = 0.0
-        self._probes = self._turn = 0
+        self._probes = self._recoveries = 0
         self._slew: Slew | None = None
         self._search: Search | None = None
         self._survey: Search | None = None
@@ -106,7 +79,7 @@ class Robust(Policy):
         return self._in_vain > self._limits.lost_seconds
 
     def look(self, prediction: Prediction) -> Looking:
-        frame, limits = prediction.frame, self._limits
+        frame, limits, self._surely_seen = prediction.frame, self._limits, None
         if self._start:
             cameras = yield from self._begin(self._start)
             start, self._start = self._start, None
@@ -137,7 +110,7 @@ class Robust(Policy):
 
     def look_around(self) -> Generator[Query, Answer, None]:
         if self._surely_seen:
-            (frame, sightings, target), self._surely_seen = self._surely_seen, None
+            frame, sightings, target = self._surely_seen
             if self._unprobed > self._limits.probe_seconds and self._unrefreshed:
                 sightings += yield from self._probe(frame, target)
             self._note_others(frame, sightings, target)
@@ -243,11 +216,11 @@ class Robust(Policy):
         if self._suspect:
             return (yield from self._ask(prediction, inside(self._suspect.box, self._size)))
         # By turns where its course leads, and where it was last seen, in case it has stopped or turned back.
-        self._turn += 1
-        centre = (known.last_place if self._turn % 4 > 1 else known.track.box if lost else prediction.box).centre
+        self._recoveries += 1
+        centre = (known.last_place if self._recoveries % 4 > 1 else known.track.box if lost else prediction.box).centre
         expected = inside(Box.around(*centre, *known.usual_box[2:]), self._size)
         if lost:  # It may come back as it left, or as it began.
-            self._eyes.roll = known.roll if self._turn // _LOOKS_AT_A_ROLL % 2 else Roll()
+            self._eyes.roll = known.roll if self._recoveries // _LOOKS_AT_A_ROLL % 2 else Roll()
         search = self._search = self._search or Search(expected, self._size)
         wide = search.wide(expected)
         if known.guessed and not lost:
@@ -312,7 +285,7 @@ class Robust(Policy):
         known.held *= continues
         known.accept(best, seconds, self._size)
         self._eyes.follow(best)
-        self._missed = self._in_vain = self._turn = 0
+        self._missed = self._in_vain = self._recoveries = 0
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
         has_new_camera = sure and not self.references.first.crops.keys() >= set(frame.seeing(box))

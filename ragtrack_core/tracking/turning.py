@@ -9,16 +9,13 @@ from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.evidence import Knowledge
 from ragtrack_core.tracking.eyes import Eyes, Glance
 from ragtrack_core.tracking.roll import Roll
+from ragtrack_core.tracking.thresholds import Thresholds
 
-WEAK_SCORE = 0.75
-"""Below this share of its usual score, the target is also looked for turned. Higher is slower."""
-SCORE_GAIN, LIKENESS_GAIN = 0.25, 0.1
-"""What a turn has to gain, as a share of that score and in likeness to the first view. Lower follows slighter turns,
-and takes some partial occlusions for one."""
 _MOST_STEPS = 4
 _RETRY_SECONDS, _RETRY_SCORE = 0.3, 0.8
+"""After a try in vain, the next waits this long, or for the score to fall to this share."""
 _LIKENESS_WORTH, _FURTHER_GAIN = 2.0, 0.15
-"""Once turned, the two are added up. Another roll has to gain this much, and upright may lose as much."""
+"""Once turned, score and likeness are added up. Another roll has to gain this much; upright may lose as much."""
 _CHECKS_TO_SETTLE = 4
 Glancing = Generator[Query, Answer, Glance]
 
@@ -28,8 +25,8 @@ def _score(glance: Glance) -> float:
 
 
 class Turning:
-    def __init__(self, eyes: Eyes, known: Knowledge) -> None:
-        self._eyes, self._known = eyes, known
+    def __init__(self, eyes: Eyes, known: Knowledge, limits: Thresholds) -> None:
+        self._eyes, self._known, self._limits = eyes, known, limits
         self._tried_at, self._tried_score, self._checks = -math.inf, 0.0, 0
 
     @property
@@ -39,12 +36,12 @@ class Turning:
 
     def best_of(self, glance: Glance, frame: Frame, around: Box, grid: int) -> Glancing:
         """This glance, or one at another roll that shows the target plainly better."""
-        score, usual, roll = _score(glance), self._known.usual_score, self._eyes.roll
+        score, usual, roll, limits = _score(glance), self._known.usual_score, self._eyes.roll, self._limits
         is_due = frame.time - self._tried_at > _RETRY_SECONDS
-        if score < WEAK_SCORE * usual and (is_due or score < _RETRY_SCORE * self._tried_score):
+        if score < limits.turn_below * usual and (is_due or score < _RETRY_SCORE * self._tried_score):
             other = yield from self._climb(frame, around, grid)
             gain, likeness = self._gains(other, glance)
-            is_better = gain > SCORE_GAIN and likeness > LIKENESS_GAIN
+            is_better = gain > limits.turn_score and likeness > limits.turn_likeness
         elif roll.steps and is_due:
             tried = (Roll(), roll.further(1), Roll(), roll.further(-1))[self._checks % _CHECKS_TO_SETTLE]
             other, is_better = (yield from self._eyes.glance(frame, around, grid, roll=tried)), False

@@ -24,7 +24,7 @@ def test_knowledge_base_keeps_the_first_and_the_newest(size, frames):
 
 @torch.no_grad()
 def test_text_tower_equals_open_clip_without_padding():
-    texts = ["a red car", "the man in a dark shirt, walking away"]
+    texts = ["a red car", "The man\N{RIGHT SINGLE QUOTATION MARK}s  dark shirt &amp; café-au-lait hat, no. 12"]
     stock = open_clip.create_model("ViT-B-32-quickgelu", pretrained=str(hub.CLIP.file())).eval()
     tower, (pieces, ends) = load_network("small").text.clip, tokenize(texts)
     torch.testing.assert_close(

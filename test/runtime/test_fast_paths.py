@@ -1,6 +1,7 @@
 """Every way of running the network, held to the plain float32 one."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from operations import count_step
@@ -10,8 +11,12 @@ from ragtrack_core import InputError, Tracker, WeightsError
 from ragtrack_core.model.weights import load_network
 from ragtrack_core.runtime.engine import Engine, example_inputs
 from ragtrack_core.runtime.fold import fold
+from ragtrack_core.runtime.loading import load_engine
 from ragtrack_core.runtime.onnx_step import OnnxStep
 from ragtrack_core.runtime.sessions import CPU
+from ragtrack_core.sensors.frame import Frame, View
+from ragtrack_core.tracking.crops import cut, peaks, search_region
+from ragtrack_core.tracking.references import References, Template
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +54,10 @@ def test_onnx_export_follows_the_exact_path(ragtrack, scene_frames, exact, tmp_p
     ragtrack("export", "step.onnx")
     tracker = Tracker.load("step.onnx", policy="paper")
     assert "CPUExecutionProvider" in tracker.engine.name
+    # TensorRT needs to know how many tokens are dropped when it builds.
+    graph = onnx.load("step.onnx").graph
+    constants = {one.name for one in graph.initializer} | {n.output[0] for n in graph.node if n.op_type == "Constant"}
+    assert {node.input[1] for node in graph.node if node.op_type == "TopK"} <= constants
     assert difference(tracker, scene_frames, exact) < 0.05
     inputs, network = example_inputs(tracker.engine.network), load_network("small")
     with torch.no_grad():
@@ -59,6 +68,19 @@ def test_onnx_export_follows_the_exact_path(ragtrack, scene_frames, exact, tmp_p
     (tmp_path / "step.safetensors").write_bytes(tiny_weights.read_bytes())
     with pytest.raises(WeightsError, match="other weights"):
         Tracker.load("step.onnx")
+
+
+@pytest.mark.parametrize(("cameras", "grid"), [(1, 8), (2, 12)])
+def test_int8_takes_a_full_pass_on_a_window(scene_frames, cameras, grid):
+    rgb, _, box = scene_frames[0]
+    frame, maps = Frame({"rgb": View(rgb)}, rgb.shape[1::-1]), []
+    for engine in (load_engine("small", "cpu", precision) for precision in ("int8", "float32")):
+        references = References(Template.cut(frame, box, ["rgb"], engine.config.template_size))
+        references.use(engine, "")
+        query = references.query(cut(frame, ["rgb"], search_region(box, grid), grid * engine.config.patch), exact=True)
+        maps.append(engine.step([query._replace(crops=query.crops[:cameras])])[0].maps)
+    found = [peaks(one, search_region(box, grid))[0].box for one in maps]
+    assert maps[0].shape == (grid, grid, 5) and found[0].iou(found[1]) > 0.93 and found[0].iou(box) > 0.7
 
 
 def test_fusion_and_reasoning_take_few_operations():

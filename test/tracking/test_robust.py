@@ -1,15 +1,20 @@
 """Losing the target, finding it again, and taking nothing else for it."""
 
 import json
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import clip, follow, shared
 
 from ragtrack_core import Box, WeightsError
 from ragtrack_core.runtime.verifier import load_verifier
+from ragtrack_core.sensors.frame import Frame, View
 from ragtrack_core.tracking.robust import VERIFIER
+from ragtrack_core.tracking.roll import Roll
 
 
 def hidden(image, box):
@@ -50,6 +55,38 @@ def test_a_target_hidden_by_day_is_found_by_night_in_reused_buffers(tracker, gap
         rgb[:], thermal[:] = visible // (1 if index < 20 + 0.4 * gap else 12), infrared
         result = tracker.update(rgb, thermal)
     assert result.seen and result.box.iou(box) > 0.5
+
+
+@pytest.mark.parametrize("degrees_a_frame", [12, -20])
+def test_a_target_that_spins_is_followed_with_a_box_that_turns_too(tracker, degrees_a_frame):
+    frames = []
+    for index, (rgb, _, box) in enumerate(clip("uav123_person11", 40)):
+        degrees = np.clip(degrees_a_frame * max(0, index - 3), -270, 270)
+        matrix = cv2.getRotationMatrix2D(box.centre, degrees, 1)
+        frames.append((cv2.warpAffine(rgb, matrix, rgb.shape[1::-1]), None, box))
+    results = at_ten_hertz(tracker, frames)
+    assert all(result.seen for result in results)
+    assert results[-1].box.iou(Box.around(*box.centre, box.h, box.w)) > 0.65
+
+
+@given(st.integers(-12, 12), st.integers(-40, 40), st.integers(-40, 40))
+def test_a_box_in_a_turned_picture_maps_to_the_same_thing_in_the_real_one(steps, right, down):
+    pixels, pivot, roll = np.zeros((200, 200), np.uint8), (90.0, 110.0), Roll().further(steps)
+    pixels[107 + down : 113 + down, 87 + right : 93 + right] = 255
+    seen = cv2.moments(roll.undone(Frame({"thermal": View(pixels)}, (200, 200)), pivot).picture("thermal")[..., 0])
+    box = Box.around(seen["m10"] / seen["m00"] + 0.5, seen["m01"] / seen["m00"] + 0.5, 6, 20)
+    assert roll.applied(box, pivot).centre == pytest.approx((90 + right, 110 + down), abs=0.1)
+    assert roll.upright(roll.applied(box, pivot), box)[2:] == pytest.approx(box[2:])
+
+
+def test_a_verdict_does_not_wait_for_the_look_at_neighbours(tracker, scene_frames):
+    tracker.start(*scene_frames[0])
+    (target,) = tracker.loop.targets.values()
+    tracker.loop.advance(tracker.rig.frame(*scene_frames[1][:2]))
+    before = []
+    with patch.object(tracker.engine, "step", wraps=tracker.engine.step) as step:
+        tracker.answerer.answer([target.look()], lambda verdicts: before.append((step.call_count, verdicts[0].state)))
+    assert before == [(1, "tracking")] and step.call_count == 2
 
 
 def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, scene_frames):
