@@ -60,6 +60,7 @@ def main():
             context = ask(fast, templates, *earlier, cameras == 1)[1]
             for grid in (12, 10, 8):
                 answers[f"int8, light {grid}"] = ask(fast, templates, *now, cameras == 1, grid, context)
+            answers["int8, window 10"] = ask(fast, templates, *now, cameras == 1, 10)
             for zoom in (1, 1.3):
                 again = answers["int8, light 10"][0].grown(1 / zoom)
                 answers[f"then again at {zoom}x"] = ask(fast, templates, now[0], again, cameras == 1, 12, context)

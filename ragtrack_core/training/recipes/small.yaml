@@ -8,6 +8,7 @@ backbone_factor: 0.05
 weight_decay: 0.05
 warmup_steps: 100
 light_passes: 1.0
+windows: 0.5
 one_stream: 0.3
 exits: 0.15
 set_weights:
