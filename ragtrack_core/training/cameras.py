@@ -8,6 +8,7 @@ from ragtrack_core.training.chance import Chance, per_image
 from ragtrack_core.training.sampling import RGB_ONLY, THERMAL_ONLY
 
 _COARSENESS = (1.5, 2.2, 3.1, 4.2, 5.6, 7.5)
+_BLUR_REACH, _BLURRED_SEARCHES, _BLURRED_TEMPLATES = 6, 0.2, 0.05
 
 
 class Cameras:
@@ -41,9 +42,24 @@ class Cameras:
             [image[:, :3], torch.where(per_image((kind == RGB_ONLY) & ~self._plain), invented, image[:, 3:])], 1
         )
 
+    def _smeared(self, scene: Tensor, likelihood: float) -> Tensor:
+        """Motion blur, along a line of any direction."""
+        chance, steps = self._chance, torch.arange(-_BLUR_REACH, _BLUR_REACH + 1, device=scene.device)
+        angle = per_image(torch.pi * chance.uniform() * (blurred := chance.happens(likelihood)))
+        along, across = (
+            steps * x + steps[:, None] * y for x, y in ((angle.cos(), angle.sin()), (angle.sin(), -angle.cos()))
+        )
+        reach = per_image(_BLUR_REACH * chance.uniform() * blurred)
+        kernel = (1 - across.abs()).clamp(min=0) * (1 + reach - along.abs()).clamp(0, 1)
+        kernel = (kernel / kernel.sum((2, 3), keepdim=True)).repeat_interleave(scene.shape[1], 0)
+        padded = F.pad(scene, [_BLUR_REACH] * 4, "replicate").flatten(0, 1)
+        return F.conv2d(padded, kernel, groups=len(kernel)).view_as(scene)
+
     def record(self, scene: Tensor, is_search: bool, side: Tensor) -> Tensor:
         """B x 4 x S x S in 0..1 -> B x 2 x S x S x 3 in 0..255. `side` is the target's, as a share of S."""
         chance, size, inside = self._chance, scene.shape[-1], scene.amax(1, keepdim=True) > 0
+        if self._synthesis:
+            scene = self._smeared(scene, self._synthesis * (_BLURRED_SEARCHES if is_search else _BLURRED_TEMPLATES))
         rgb, thermal = scene[:, :3], scene[:, 3:]
         rgb = torch.where(per_image(self._grey), rgb.mean(1, keepdim=True), rgb).clamp(min=0)
         rgb = rgb ** per_image((0.12 * chance.normal()).exp()) * per_image(self._gain * (0.12 * chance.normal(1)).exp())

@@ -102,9 +102,10 @@ class Samples(Dataset[dict[str, Any]]):
             other = self._draw(random)
             wrong = other.observations[0].text or f"a {random.choice(COLOURS)} {other.label}"
             texts = ["" if chance < recipe.text_dropout else wrong] * len(texts)
+        outlines = {row: outline(cut[row][1, ..., 1], row.box) for row in set(shown)}
         return {
-            "cutouts": np.ascontiguousarray(np.stack([cut[row] for row in observations]).transpose(0, 1, 4, 2, 3)),
-            "outlines": np.stack([outline(cut[row][1, ..., 1], row.box) for row in shown]),
+            "cutouts": np.stack([cut[row] for row in observations]),
+            "outlines": np.stack([outlines[row] for row in shown]),
             "kinds": np.array(kinds),
             "masked": np.array([row.mask_value > 0 for row in observations]),
             "still": len(track.observations) == 1,
