@@ -37,7 +37,8 @@ class OutlinerCrop(Definition):
         model, pixels, prompts = self.model, pictures.float() / 255, self.model.prompt_encoder
         pixels = (pixels - pixels.new_tensor([0.485, 0.456, 0.406])) / pixels.new_tensor([0.229, 0.224, 0.225])
         fine, middle, coarse = model.vision_encoder(pixels.permute(0, 3, 1, 2)).fpn_hidden_states
-        places = prompts.shared_embedding(points[:, None] / SIZE)
+        with torch.autocast(points.device.type, enabled=False):  # bfloat16 would move a click by half a pixel.
+            places = prompts.shared_embedding(points[:, None] / SIZE)
         kinds = torch.cat([prompts.not_a_point_embed.weight, prompts.point_embed.weight])[labels + 1]
         masks, scores, *_ = model.mask_decoder(
             image_embeddings=coarse + model.no_memory_embedding.view(1, -1, 1, 1),

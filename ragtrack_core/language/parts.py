@@ -78,8 +78,8 @@ def narrowed(module: nn.Module, dtype: torch.dtype) -> nn.Module:
 class Part:
     def __init__(self, definition: type[Definition], device: torch.device, threads: int) -> None:
         self._device = device
-        self.folder = _folder(definition)
-        """For what is derived from this part."""
+        self.folder = _folder(definition) / ("cuda" if device.type == "cuda" else "")
+        """For what is derived from this part, in its precision."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError:  # A read-only home costs only the time to convert.
