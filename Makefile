@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint gpu test-jetson models
@@ -31,9 +31,8 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: setup.py requirements.txt requirements-base.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
+.venv/installed: setup.py requirements.txt requirements-base.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable '.[ros,train,test]'
 	$(BIN)/python -m ragtrack_ros.tools.build_interfaces
 	touch $@

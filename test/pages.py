@@ -67,6 +67,10 @@ class Relay(socketserver.ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def server_close(self):
+        self.shutdown()  # Or its thread would spin on the closed socket for the rest of the run.
+        super().server_close()
+
     def finish_request(self, near, _):
         with socket.create_connection(("127.0.0.1", self.port)) as far:
             threading.Thread(target=self._pass_on, args=(near, far), daemon=True).start()
