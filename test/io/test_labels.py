@@ -89,7 +89,7 @@ def test_a_target_stays_absent_after_cvats_outside_box(tmp_path):
         ("a.xml", "<annotation><object/></annotation>", "not CVAT's"),
         ("a.xml", "<annotations><track>", "line 1"),
         ("a.xml", "<annotations/>", "no boxes"),
-        ("a.json", "[" * 100_000, "recursion"),
+        ("a.json", "[" * 100_000, "while decoding a JSON array"),
         ("a.json", '{"images": [], "annotations": [{}]}', "'bbox'"),
         ("a.txt", "0.5,0.5,0.1,0.2", "fractions"),
         ("a.txt", "1,2,inf,4", "infinite"),
