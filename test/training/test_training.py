@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import TINY, shared
+from support import TINY, needs_native, shared
 from torch.utils.data import default_collate
 from torchvision.ops import generalized_box_iou_loss
 
@@ -190,6 +190,7 @@ def test_the_giou_is_torchvisions():
 
 
 def test_the_small_recipe_fits_12_gb_and_queues_little(tracks, tmp_path):
+    needs_native("bfloat16")
     recipe = Recipe.load("small")
     trainer, samples = Trainer(recipe, tmp_path, "cpu", "bfloat16"), Samples(tracks, recipe)
     parts = trainer.fewest_parts(samples, 0.6 * 11 * 2**30)
