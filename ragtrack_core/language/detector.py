@@ -16,17 +16,15 @@ from ragtrack_core.language.views import cut_out
 from ragtrack_core.model.text import tokenize
 from ragtrack_core.result import Box
 
-INPUT, _GRID = 768, 24
+INPUT = 768
 CELLS_ACROSS = 3
 """Of a mosaic of enlarged objects."""
 _CONTEXT = 16
 _MOST_TILES = 12
-_LEAST_OVERLAP, _ENOUGH_OVERLAP = 0.15, 0.2
 
 
 class DetectorImage(Definition):
     source = hub.DETECTOR
-    free_axes = (1, 2)
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,27 +32,17 @@ class DetectorImage(Definition):
         del self.model.owlvit.text_model
 
     def examples(self) -> dict[str, Tensor]:
-        return {"pictures": torch.zeros(1, INPUT // 2, INPUT, 3, dtype=torch.uint8)}
+        return {"pictures": torch.zeros(1, INPUT, INPUT, 3, dtype=torch.uint8)}
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Of the top left part of a square, so that padding takes no time. Boxes are in shares of the square."""
         from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-        model, tower, head = self.model, self.model.owlvit.vision_model, self.model.class_head
         pixels = pictures.float() / 255
         pixels = (pixels - pixels.new_tensor(OPENAI_CLIP_MEAN)) / pixels.new_tensor(OPENAI_CLIP_STD)
-        patches = tower.embeddings.patch_embedding(pixels.permute(0, 3, 1, 2))
-
-        def shown(cells: Tensor) -> Tensor:
-            return cells.reshape(_GRID, _GRID, -1)[: patches.shape[2], : patches.shape[3]].flatten(0, 1)
-
-        positions = tower.embeddings.position_embedding.weight
-        first = (tower.embeddings.class_embedding + positions[0]).expand(patches.shape[0], 1, -1)
-        tokens = torch.cat([first, patches.flatten(2).transpose(1, 2) + shown(positions[1:])], 1)
-        tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tower.pre_layernorm(tokens))[0])
-        cells = model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        grid = self.model.image_embedder(pixels.permute(0, 3, 1, 2))[0]
+        cells, head = grid.flatten(1, 2), self.model.class_head
         scale = F.elu(head.logit_scale(cells)) + 1
-        boxes = (model.box_head(cells) + shown(model.box_bias.to(cells.device))).sigmoid()
+        boxes = self.model.box_predictor(cells, grid)
         return boxes, scale * F.normalize(head.dense0(cells), dim=-1), scale * head.logit_shift(cells)
 
 
@@ -100,21 +88,25 @@ class Detections:
         return self[shared > least_iou * (self.boxes[:, 2:].prod(1) + box.w * box.h - shared)]
 
 
-def _spans(extent: int, side: int) -> tuple[list[int], int]:
-    """Where overlapping tiles start along one axis, and how many cells long they need be."""
-    count = 1 + math.ceil(max(0, extent - side) / ((1 - _LEAST_OVERLAP) * side))
-    cells = min(_GRID, math.ceil(_GRID * (extent / side + (count - 1) * _ENOUGH_OVERLAP) / count))
-    return np.linspace(0, max(0, extent - cells * side / _GRID), count).round().astype(int).tolist(), cells
+def tiles(size: tuple[int, int], share: float) -> list[Box]:
+    """Overlapping squares whose side is this share of the image's longer one."""
+    side = max(size) if share == 1 else min(*size, round(share * max(size)))
+    starts = [
+        np.linspace(0, max(0, extent - side), 1 + math.ceil(max(0, extent - side) / (0.85 * side))) for extent in size
+    ]
+    if len(starts[0]) * len(starts[1]) > _MOST_TILES:
+        return []
+    return [Box(round(x), round(y), side, side) for y in starts[1] for x in starts[0]]
 
 
-def _whole(found: Detections, tile: Box, side: int, size: tuple[int, int]) -> Detections:
+def _whole(found: Detections, tile: Box, size: tuple[int, int]) -> Detections:
     """Less the boxes that the tile cuts off, or that a coarser level sees better."""
-    margin, (x, y, w, h) = 0.012 * side, found.boxes.T
+    margin, (x, y, w, h) = 0.012 * tile.w, found.boxes.T
     cut = (tile.x > 0) & (x < tile.x + margin) | (tile.y > 0) & (y < tile.y + margin)
-    cut |= (tile.x + tile.w < size[0] - 1) & (x + w > tile.x + tile.w - margin)
-    cut |= (tile.y + tile.h < size[1] - 1) & (y + h > tile.y + tile.h - margin)
+    cut |= (tile.x + tile.w < size[0]) & (x + w > tile.x + tile.w - margin)
+    cut |= (tile.y + tile.h < size[1]) & (y + h > tile.y + tile.h - margin)
     inside = found.shared_with(Box(0, 0, *size)) > 0.7 * w * h
-    return found[inside & ~cut & ((side >= max(size)) | (np.sqrt(w * h) < 0.45 * side))]
+    return found[inside & ~cut & ((tile.w >= max(size)) | (np.sqrt(w * h) < 0.45 * tile.w))]
 
 
 class Detector:
@@ -123,16 +115,11 @@ class Detector:
         self.queries = Texts(Part(DetectorText, device, threads), self._tokenize, usual)
 
     def search(self, picture: np.ndarray, share: float) -> list[Detections]:
-        """Of each tile, at the scale at which this share of the picture's longer side fills the input."""
-        size, cell = (picture.shape[1], picture.shape[0]), INPUT // _GRID
-        side = max(size) if share == 1 else min(*size, round(share * max(size)))
-        (lefts, columns), (tops, rows) = (_spans(extent, side) for extent in size)
-        squares = [Box(x, y, side, side) for y in tops for x in lefts if len(tops) * len(lefts) <= _MOST_TILES]
-        found = self._detect([cut_out(picture, one, INPUT)[: rows * cell, : columns * cell] for one in squares])
-        return [
-            _whole(_placed(one, square), square._replace(w=side * columns / _GRID, h=side * rows / _GRID), side, size)
-            for one, square in zip(found, squares, strict=True)
-        ]
+        """Of each tile."""
+        size = picture.shape[1], picture.shape[0]
+        regions = tiles(size, share)
+        found = self._detect([cut_out(picture, tile, INPUT) for tile in regions])
+        return [_whole(_placed(one, tile), tile, size) for one, tile in zip(found, regions, strict=True)]
 
     def look_at(self, squares: Sequence[tuple[np.ndarray, Box]]) -> list[Detections]:
         """Of a square in each picture. Several share one pass."""
@@ -142,17 +129,15 @@ class Detector:
         cells = [cut_out(picture, region, side) for picture, region in squares]
         cells += [np.full((side, side, 3), 128, np.uint8)] * (-len(cells) % count)
         mosaics = np.reshape(cells, (-1, across, across, side, side, 3)).swapaxes(2, 3).reshape(-1, INPUT, INPUT, 3)
-        found, closer = [], []
-        for first, mosaic in zip(range(0, len(squares), count), mosaics, strict=True):
-            found += self._detect([mosaic[: side * math.ceil((len(squares) - first) / across)]])
+        found, closer = self._detect(list(mosaics)), []
         for index, (x, y, w, h) in enumerate(regions):
             row, column = divmod(index % count, across)
             placed = _placed(found[index // count], Box(x - column * w, y - row * h, across * w, across * h))
             closer.append(placed[placed.shared_with(regions[index]) > 0.85 * placed.boxes[:, 2:].prod(1)])
         return closer
 
-    def _detect(self, pictures: list[np.ndarray]) -> list[Detections]:
-        return list(map(Detections, *self._image(np.stack(pictures)))) if pictures else []
+    def _detect(self, squares: list[np.ndarray]) -> list[Detections]:
+        return list(map(Detections, *self._image(np.stack(squares)))) if squares else []
 
     @staticmethod
     def _tokenize(noun: str) -> list[int]:
