@@ -28,11 +28,9 @@ _GPU_BATCH = 16
 
 
 class Definition(nn.Module):
-    """Built with no arguments. Its inputs and outputs have a batch first."""
+    """Built with no arguments. Its inputs and outputs have a batch first, and otherwise fixed shapes."""
 
     source: ClassVar[HubModel]
-    free_axes: ClassVar[tuple[int, ...]] = ()
-    """Of the inputs. All others have fixed sizes."""
 
     def examples(self) -> dict[str, Tensor]:
         raise NotImplementedError
@@ -58,8 +56,7 @@ def _convert(definition: type[Definition], path: Path) -> None:
         if isinstance(getattr(block, "fc2", None), nn.Linear):
             block.fc2 = tracing.RowScaled(block.fc2)  # type: ignore[arg-type]
     with torch.no_grad():
-        inputs, free = module.examples(), {axis: f"axis{axis}" for axis in module.free_axes}
-        graph = tracing.traced(module, inputs, dict.fromkeys(inputs, free))
+        graph = tracing.traced(module, module.examples(), {})
     tracing.quantize(graph, lambda name: "/encoder/" in name or "/backbone/" in name)
     # A table of words gets a file of its own, which is mapped, so that its unused rows take no memory.
     path.with_name("weights").unlink(missing_ok=True)
