@@ -25,8 +25,6 @@ class Recipe:
     """Samples in a step, over all processes. Each is two templates and `searches` search crops."""
     accumulate: int = 0
     """Each process takes its share of a batch in this many parts. Zero takes as few as its memory allows."""
-    echoes: int = 1
-    """Steps that each batch serves, with its scenes composed anew, for a GPU that is faster than the reading."""
     searches: int = 2
     learning_rate: float = 1e-4
     backbone_factor: float = 0.1
@@ -63,7 +61,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        counts = ("steps", "batch", "echoes", "searches", "checkpoint_every", "validate_every")
+        counts = ("steps", "batch", "searches", "checkpoint_every", "validate_every")
         shares: tuple[str, ...] = ("neighbour_weight", "text_dropout", "wrong_text", "synthesis")
         shares += ("light_passes", "windows", "one_stream", "exits")
         rules = {

@@ -5,7 +5,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from datetime import timedelta
@@ -93,7 +93,7 @@ class Trainer:
         curves = _tensorboard(self._output, self.step) if leads else None
         parts = recipe.accumulate or int(self._agreed(self.fewest_parts(samples, memory.room_on(self._device))))
         size = recipe.batch // (self._processes * parts)
-        first, history = self.step // recipe.echoes * recipe.batch + self._rank * size, list[Tensor]()
+        first, history = self.step * recipe.batch + self._rank * size, []
         loaded = batches(samples, first, size, self._processes * size, workers, self._device)
         # However little time is left, a new run takes one step.
         done = self._done() if self.step else min(self._done(), 0.999)
@@ -101,9 +101,7 @@ class Trainer:
             total=None if recipe.minutes else recipe.steps, initial=self.step, unit="step", disable=not leads
         ) as bar:
             while done < 1:
-                if not history or self.step % recipe.echoes == 0:
-                    batch = list(islice(loaded, parts))
-                history.append(self._advance(batch, done))
+                history.append(self._advance(islice(loaded, parts), parts, done))
                 bar.update()
                 is_last = (done := self._done()) >= 1
                 is_saved = is_last or self.step % recipe.checkpoint_every == 0
@@ -159,8 +157,8 @@ class Trainer:
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             return objective(crops, batch["texts"], light)
 
-    def _advance(self, parts: Sequence[dict[str, Any]], done: float) -> Tensor:
-        recipe, results, count, seed = self.recipe, [], len(parts), hash((self.recipe.seed, self.step, self._rank))
+    def _advance(self, parts: Iterator[dict[str, Any]], count: int, done: float) -> Tensor:
+        recipe, results, seed = self.recipe, [], hash((self.recipe.seed, self.step, self._rank))
         torch.manual_seed(seed)
         chance = random.Random(seed)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
