@@ -86,7 +86,7 @@ def measure(bench, args):
                 megabytes = tracker.memory_info().rss >> 20
                 print(f"{size}, {count} target(s), {watching} viewer(s): {bench.summary(sent)}; {megabytes} MB")
         for _ in range(args.searches):
-            sent, replied = bench.play(LoopedScene((640, 512), 450), [SetTarget.Request(text=REQUEST)])
+            sent, replied = bench.play(LoopedScene((640, 512), args.frames), [SetTarget.Request(text=REQUEST)])
             wait, search = min(bench.received.values()) - replied, replied - sent[REQUEST_FRAME][1]
             print(f"first detection {wait:.2f} s after a search of {search:.1f} s")
 
