@@ -8,6 +8,8 @@ from ragtrack_core.errors import WeightsError, first_line
 
 # No pickles and no Python: nothing that is downloaded can run.
 _SUPPORT_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+_LONGEST_TIMEOUT = 86_400
+"""The hub's client overflows on the huge values that people set to mean `never`."""
 
 
 def _is_complete(files: list[Path]) -> bool:
@@ -42,8 +44,9 @@ class HubModel:
             ) from error
 
     def _snapshot(self, local_only: bool) -> Path:
-        from huggingface_hub import snapshot_download
+        from huggingface_hub import constants, snapshot_download
 
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
         # The weights come last, so that having them means having everything.
         for patterns in (_SUPPORT_FILES, [self.weights]):
             folder = Path(snapshot_download(self.name, allow_patterns=patterns, local_files_only=local_only))
