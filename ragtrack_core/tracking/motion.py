@@ -32,6 +32,8 @@ class Prediction(NamedTuple):
     resized: bool
     sweep: complex = 0
     """The target's velocity in the image, in sides a second, while TF says that the camera turns."""
+    hurried: bool = False
+    """Live answers are so far apart that a pass more on this frame costs more than it tells."""
 
 
 class Motion:

@@ -241,7 +241,8 @@ class Robust(Policy):
     ) -> Asking:
         frame, trial_grid = prediction.frame, self._eyes.window(around, prediction.spread)
         glance = yield from self._eyes.glance(frame, around, grid, afresh=afresh)
-        return self._judged((yield from self._turning.best_of(glance, frame, around, trial_grid)), prediction)
+        glance = yield from self._turning.best_of(glance, frame, around, trial_grid, prediction.hurried)
+        return self._judged(glance, prediction)
 
     def _judged(self, glance: Glance, prediction: Prediction) -> list[Sighting]:
         """The candidates in one crop, each with its probability."""

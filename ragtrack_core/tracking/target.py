@@ -23,6 +23,8 @@ _LONGEST_WAIT = {State.TRACKING: 0.085, State.UNCERTAIN: 0.05, State.LOST: 0.115
 """Seconds of a recording between looks on a CPU, close to what a robot's network manages, ..."""
 _CERTAIN_SCORE, _LONGEST_CERTAIN_WAIT = 0.97, 0.15
 """... and longer while there is no doubt."""
+_HURRIED_FROM, _NEWEST_SHARE = 0.03, 0.2
+"""The mean seconds of frames that a live network skips between looks, and the newest look's share in that mean."""
 
 
 class Target:
@@ -38,7 +40,7 @@ class Target:
         if lost:
             self._verdict = Verdict(State.LOST, 0.0, ())
             self.motion.coast()
-        self._answered_at, self._period = frame.time, 0.0
+        self._answered_at, self._period, self._skipped = frame.time, 0.0, 0.0
         self._frames_since_verdict, self._verdict_was_late = 0, False
         self._last_tracked = box, frame.size
 
@@ -104,8 +106,10 @@ class Target:
         return self.policy.every_frame or unsteady or not 0 < self.waited <= longest - self._period
 
     def look(self) -> Look:
+        if self._verdict_was_late:
+            self._skipped += _NEWEST_SHARE * (self.waited - self._period - self._skipped)
         self.looked_at = self.frame
-        return Look(self.policy, self.motion.predict(), self.text)
+        return Look(self.policy, self.motion.predict()._replace(hurried=self._skipped > _HURRIED_FROM), self.text)
 
     def accept(self, look: Look, verdict: Verdict, late: bool = False) -> None:
         """A `late` verdict came after its frame was reported, so the next frame is the first to show it."""

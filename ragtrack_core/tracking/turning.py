@@ -34,11 +34,11 @@ class Turning:
         """Until then no template may be cut, since one at a wrong roll would confirm that roll."""
         return not self._eyes.roll.steps or self._checks >= _CHECKS_TO_SETTLE
 
-    def best_of(self, glance: Glance, frame: Frame, around: Box, grid: int) -> Glancing:
-        """This glance, or one at another roll that shows the target plainly better."""
+    def best_of(self, glance: Glance, frame: Frame, around: Box, grid: int, hurried: bool) -> Glancing:
+        """This glance, or one at another roll that shows the target plainly better. Seeking that takes three passes."""
         score, usual, roll, limits = _score(glance), self._known.usual_score, self._eyes.roll, self._limits
         is_due = frame.time - self._tried_at > _RETRY_SECONDS
-        if score < limits.turn_below * usual and (is_due or score < _RETRY_SCORE * self._tried_score):
+        if not hurried and score < limits.turn_below * usual and (is_due or score < _RETRY_SCORE * self._tried_score):
             other = yield from self._climb(frame, around, grid)
             gain, likeness = self._gains(other, glance)
             is_better = gain > limits.turn_score and likeness > limits.turn_likeness

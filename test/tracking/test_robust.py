@@ -15,6 +15,7 @@ from ragtrack_core.runtime.verifier import load_verifier
 from ragtrack_core.sensors.frame import Frame, View
 from ragtrack_core.tracking.robust import VERIFIER
 from ragtrack_core.tracking.roll import Roll
+from ragtrack_core.tracking.turning import Turning
 
 
 def hidden(image, box):
@@ -87,6 +88,20 @@ def test_a_verdict_does_not_wait_for_the_look_at_neighbours(tracker, scene_frame
     with patch.object(tracker.engine, "step", wraps=tracker.engine.step) as step:
         tracker.answerer.answer([target.look()], lambda verdicts: before.append((step.call_count, verdicts[0].state)))
     assert before == [(1, "tracking")] and step.call_count == 2
+
+
+@pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
+def test_a_live_network_that_skips_frames_spends_no_passes_on_turns(tracker, scene_frames, hertz, stride, hurried):
+    tracker.start(*scene_frames[0])
+    (target,), looks = tracker.loop.targets.values(), []
+    for index, (rgb, thermal, box) in enumerate(scene_frames[1 : 1 + 7 * stride], 1):
+        images = (hidden(rgb, box), None) if index == 7 * stride else (rgb, thermal)
+        tracker.loop.advance(tracker.rig.frame(*images, index / hertz))
+        if index % stride == 0:
+            looks.append(target.look())
+            with patch.object(Turning, "_climb", autospec=True, side_effect=Turning._climb) as climb:
+                tracker.answerer.answer(looks[-1:], lambda verdicts: target.accept(looks[-1], *verdicts, late=True))
+    assert (looks[-1].prediction.hurried, climb.called) == (hurried, not hurried)
 
 
 def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, scene_frames):
