@@ -7,8 +7,7 @@ from torch import Tensor
 from ragtrack_core.training.chance import Chance, per_image
 from ragtrack_core.training.sampling import RGB_ONLY, THERMAL_ONLY
 
-_COARSENESS = (1.5, 2.2, 3.1, 4.2, 5.6, 7.5)
-_BLUR_REACH, _BLURRED_SEARCHES, _BLURRED_TEMPLATES = 6, 0.2, 0.05
+_COARSENESS = (1.5, 2.2, 3.1, 4.2, 5.6)
 
 
 class Cameras:
@@ -30,8 +29,8 @@ class Cameras:
         self._grey = chance.happens(0.05) & ~keep_colour
         self._gain = (0.2 * chance.normal(1) + 0.05 * chance.normal(3)).exp()
         self._contrast = 1 + synthesis * (0.9 * chance.uniform() - 0.7)
-        self._shift = 0.12 * synthesis * chance.normal(2) * chance.happens(0.5)[:, None]
-        self._level = (synthesis * len(_COARSENESS) * chance.uniform() ** 2).round().long()
+        self._shift = 0.03 * synthesis * chance.normal(2) * chance.happens(0.5)[:, None]
+        self._level = (synthesis * len(_COARSENESS) * chance.uniform() ** 1.6).round().long()
 
     def with_thermal(self, image: Tensor, mask: Tensor, kind: Tensor) -> Tensor:
         """A photo gets a thermal channel: a random tone curve of its greys, and often a warm object."""
@@ -42,24 +41,9 @@ class Cameras:
             [image[:, :3], torch.where(per_image((kind == RGB_ONLY) & ~self._plain), invented, image[:, 3:])], 1
         )
 
-    def _smeared(self, scene: Tensor, likelihood: float) -> Tensor:
-        """Motion blur, along a line of any direction."""
-        chance, steps = self._chance, torch.arange(-_BLUR_REACH, _BLUR_REACH + 1, device=scene.device)
-        angle = per_image(torch.pi * chance.uniform() * (blurred := chance.happens(likelihood)))
-        along, across = (
-            steps * x + steps[:, None] * y for x, y in ((angle.cos(), angle.sin()), (angle.sin(), -angle.cos()))
-        )
-        reach = per_image(_BLUR_REACH * chance.uniform() * blurred)
-        kernel = (1 - across.abs()).clamp(min=0) * (1 + reach - along.abs()).clamp(0, 1)
-        kernel = (kernel / kernel.sum((2, 3), keepdim=True)).repeat_interleave(scene.shape[1], 0)
-        padded = F.pad(scene, [_BLUR_REACH] * 4, "replicate").flatten(0, 1)
-        return F.conv2d(padded, kernel, groups=len(kernel)).view_as(scene)
-
-    def record(self, scene: Tensor, is_search: bool, side: Tensor) -> Tensor:
-        """B x 4 x S x S in 0..1 -> B x 2 x S x S x 3 in 0..255. `side` is the target's, as a share of S."""
+    def record(self, scene: Tensor, is_search: bool) -> Tensor:
+        """B x 4 x S x S in 0..1 -> B x 2 x S x S x 3 in 0..255"""
         chance, size, inside = self._chance, scene.shape[-1], scene.amax(1, keepdim=True) > 0
-        if self._synthesis:
-            scene = self._smeared(scene, self._synthesis * (_BLURRED_SEARCHES if is_search else _BLURRED_TEMPLATES))
         rgb, thermal = scene[:, :3], scene[:, 3:]
         rgb = torch.where(per_image(self._grey), rgb.mean(1, keepdim=True), rgb).clamp(min=0)
         rgb = rgb ** per_image((0.12 * chance.normal()).exp()) * per_image(self._gain * (0.12 * chance.normal(1)).exp())
@@ -67,9 +51,10 @@ class Cameras:
         rgb = rgb * per_image(torch.where(dark, 0.25 * chance.uniform() ** 2, 1.0))
         contrast = torch.where(self._flat, 0.1 * chance.uniform(), self._contrast)
         thermal = 0.4 + (thermal - 0.4) * per_image(contrast) + per_image(0.04 * chance.normal())
+        # A template is half as wide as a search crop, so the same misalignment is twice its share.
         identity = torch.eye(2, device=scene.device).expand(len(scene), 2, 2)
         grid = F.affine_grid(
-            torch.cat([identity, (self._shift * side[:, None])[..., None]], 2), list(thermal.shape), False
+            torch.cat([identity, self._shift[..., None] * (1 if is_search else 2)], 2), list(thermal.shape), False
         )
         image = torch.cat([rgb, F.grid_sample(thermal, grid, padding_mode="border", align_corners=False)], 1)
         result, noise = image, per_image(0.025 * self._synthesis * chance.uniform(4) ** 2)

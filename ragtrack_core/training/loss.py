@@ -55,9 +55,11 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self._neighbour_weight, self._light_weight = network, neighbour_weight, light_weight
 
-    def forward(self, crops: list[Crop], texts: list[list[str]], light: Crop | None = None) -> tuple[Tensor, Tensor]:
-        """`texts` has the batch's descriptions for each search crop, and `light` a further crop for a light pass.
-        Returns the loss and its three terms."""
+    def forward(
+        self, crops: list[Crop], texts: list[list[str]], light: tuple[Crop, int] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`texts` has the batch's descriptions for each search crop, and `light` a further crop and how many of its
+        cells across a light pass sees. Returns the loss and its three terms."""
         network, terms = self.network, []
         templates = [network.embed_template(crop.pixels, crop.size) for crop in crops[:2]]
         distinct = {text: row for row, text in enumerate(dict.fromkeys(text for batch in texts for text in batch))}
@@ -70,15 +72,14 @@ class Objective(nn.Module):
             maps, _, memory, *context = network.full_pass(crop.pixels, references, memory)
             terms.append(self._terms(maps, crop))
         if light:
-            terms.append(self._light_weight * self._terms(network.light_pass(light.pixels, memory, *context)[0], light))
+            crop, margin = light[0], (SEARCH_GRID - light[1]) // 2
+            middle = slice(margin * network.config.patch, (SEARCH_GRID - margin) * network.config.patch)
+            maps = network.light_pass(crop.pixels[:, :, middle, middle], memory, *context)[0]
+            terms.append(self._light_weight * self._terms(F.pad(maps, (0, 0, *[margin] * 4), value=1e-4), crop))
         mean = torch.stack(terms).sum(0) / (len(texts) + self._light_weight * bool(light))
         return torch.stack(
             [weight * term for weight, term in zip(WEIGHTS.values(), mean, strict=True)]
         ).sum(), mean.detach()
 
     def _terms(self, maps: Tensor, crop: Crop) -> Tensor:
-        """A window counts as the middle of a whole search crop, of which the maps' sizes are shares."""
-        share, margin = maps.shape[1] / SEARCH_GRID, (SEARCH_GRID - maps.shape[1]) // 2
-        maps = F.pad(maps, (0, 0, *[margin] * 4), value=1e-4)
-        crop = crop._replace(centre=0.5 + share * (crop.centre - 0.5), size=share * crop.size)
         return torch.stack(list(crop_losses(maps, crop, self._neighbour_weight).values()))

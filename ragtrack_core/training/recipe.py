@@ -48,8 +48,6 @@ class Recipe:
     """From 0 to 1: how often pasting, look-alikes, occluders and failing cameras are used."""
     light_passes: float = 0.0
     """The weight of a light pass, on a further crop, beside each full one's."""
-    windows: float = 0.0
-    """The share of full passes that see only the search crop's central cells."""
     one_stream: float = 0.0
     """The share of samples that have one camera, in one stream."""
     exits: float = 0.0
@@ -62,8 +60,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         counts = ("steps", "batch", "searches", "checkpoint_every", "validate_every")
-        shares: tuple[str, ...] = ("neighbour_weight", "text_dropout", "wrong_text", "synthesis")
-        shares += ("light_passes", "windows", "one_stream", "exits")
+        shares = ("neighbour_weight", "text_dropout", "wrong_text", "synthesis", "light_passes", "one_stream", "exits")
         rules = {
             f"this release reads recipes of version {VERSION}": self.version == VERSION,
             "accumulate must not be negative": self.accumulate >= 0,

@@ -11,7 +11,6 @@ from torch.utils.data import Dataset
 
 from ragtrack_core.errors import InputError
 from ragtrack_core.language.claims import COLOURS
-from ragtrack_core.result import Box
 from ragtrack_core.training.captions import caption
 from ragtrack_core.training.corpus import Observation, Picture, Track
 from ragtrack_core.training.recipe import Recipe
@@ -20,7 +19,6 @@ CUTOUT = 320
 SPAN = 7.0
 """A cut-out's side, in sides of its object, which is at its centre."""
 RGB_ONLY, THERMAL_ONLY, BOTH = range(3)
-_OUTLINE_POINTS = 64
 
 
 def cutout(picture: Picture, observation: Observation) -> np.ndarray:
@@ -34,25 +32,6 @@ def cutout(picture: Picture, observation: Observation) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     layers = rgb, cv2.merge([thermal, mask, np.full_like(mask, 255)])
     return np.stack([cv2.warpAffine(layer, matrix, (CUTOUT, CUTOUT), flags=flags) for layer in layers])
-
-
-def outline(mask: np.ndarray, box: Box) -> np.ndarray:
-    """Points around an object that just fill its box, in sides from its centre. Without a mask, a rounded box."""
-    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS, endpoint=False)
-    points = np.tanh(1.2 * np.column_stack([np.cos(angles), np.sin(angles)]))
-    contours, _ = cv2.findContours((mask > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    if contours and len(edge := np.concatenate(contours)[:, 0]) >= _OUTLINE_POINTS:
-        points = edge[np.linspace(0, len(edge) - 1, _OUTLINE_POINTS).astype(int)]
-    shares = (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-6) - 0.5
-    return (shares * box[2:] / box.side).astype(np.float32) if np.ptp(points, axis=0).all() else outline(0 * mask, box)
-
-
-def _scenery(row: Observation, random: np.random.Generator) -> Observation:
-    """A place whose whole cut-out is in the picture. Around a photo's own object, most would be black."""
-    height, width = next(layer for layer in row.load() if layer is not None).shape[:2]
-    reach = min(width, height) * random.uniform(0.35, 0.5)
-    x, y = (random.uniform(reach, extent - reach) for extent in (width, height))
-    return Observation(row.load, Box.around(x, y, 2 * reach / SPAN, 2 * reach / SPAN))
 
 
 class Samples(Dataset[dict[str, Any]]):
@@ -83,7 +62,6 @@ class Samples(Dataset[dict[str, Any]]):
         alike = [other for other in self._some(track.label, random) + self._some(None, random) if other is not track]
         extras = [(other or self._draw(random)).observations for other in (None, *(alike + [None, None])[:2])]
         observations = shown + [rows[random.integers(len(rows))] for rows in extras]
-        observations[-3] = _scenery(observations[-3], random)
         pictures = {row: row.load() for row in dict.fromkeys(observations)}
         cut = {row: cutout(picture, row) for row, picture in pictures.items()}
         kinds = [
@@ -102,10 +80,9 @@ class Samples(Dataset[dict[str, Any]]):
             other = self._draw(random)
             wrong = other.observations[0].text or f"a {random.choice(COLOURS)} {other.label}"
             texts = ["" if chance < recipe.text_dropout else wrong] * len(texts)
-        outlines = {row: outline(cut[row][1, ..., 1], row.box) for row in set(shown)}
         return {
             "cutouts": np.stack([cut[row] for row in observations]),
-            "outlines": np.stack([outlines[row] for row in shown]),
+            "shapes": np.array([np.divide(row.box[2:], row.box.side) for row in observations], np.float32),
             "kinds": np.array(kinds),
             "masked": np.array([row.mask_value > 0 for row in observations]),
             "still": len(track.observations) == 1,

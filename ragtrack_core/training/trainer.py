@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import InputError, RagtrackError
-from ragtrack_core.model.config import LIGHT_GRIDS, SEARCH_GRID
+from ragtrack_core.model.config import LIGHT_GRIDS
 from ragtrack_core.model.weights import save_network, stored_tensors
 from ragtrack_core.runtime import onednn
 from ragtrack_core.runtime.devices import choose_device, choose_precision, without_tf32
@@ -85,7 +85,7 @@ class Trainer:
 
     def compile(self) -> None:
         for block in self.network.encoder.blocks:
-            block.compile(dynamic=True)  # Windows and single streams make more shapes than torch will compile for.
+            block.compile(dynamic=False)
 
     def run(self, tracks: Sequence[Track], validate: Validation | None = None, workers: int = 0) -> list[float]:
         """Train to the recipe's last step or minute. Returns the loss of each step taken."""
@@ -130,7 +130,7 @@ class Trainer:
 
         def forward(count: int) -> None:
             batch = joined([default_collate([samples[index] for index in range(count)])], self._device)
-            self._loss(self._plain_objective, batch, False, SEARCH_GRID, max(LIGHT_GRIDS))
+            self._loss(self._plain_objective, batch, one_stream=False, grid=max(LIGHT_GRIDS))
 
         statistics = {name: buffer.clone() for name, buffer in self.network.named_buffers()}
         parts = memory.fewest_parts(self.recipe.batch // self._processes, room, forward)
@@ -148,12 +148,10 @@ class Trainer:
         done = self._schedule.done(self.step)
         return self._agreed(done) if self.recipe.minutes else done
 
-    def _loss(
-        self, objective: Any, batch: dict[str, Any], one_stream: bool, grid: int, light_grid: int
-    ) -> tuple[Tensor, Tensor]:
+    def _loss(self, objective: Any, batch: dict[str, Any], one_stream: bool, grid: int) -> tuple[Tensor, Tensor]:
         recipe = self.recipe
         composer = Composer(batch, self.network.config, recipe.synthesis, recipe.exits, one_stream)
-        crops, light = composer.crops(grid), composer.search(light_grid) if recipe.light_passes else None
+        crops, light = composer.crops(), (composer.centred_crop(), grid) if recipe.light_passes else None
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             return objective(crops, batch["texts"], light)
 
@@ -164,8 +162,7 @@ class Trainer:
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * self._schedule.rate_factor(self.step, done)
         for part, batch in enumerate(parts, 1):
-            grid = chance.choice(LIGHT_GRIDS) if chance.random() < recipe.windows else SEARCH_GRID
-            choices = chance.random() < recipe.one_stream, grid, chance.choice(LIGHT_GRIDS)
+            choices = chance.random() < recipe.one_stream, chance.choice(LIGHT_GRIDS)
             with self._objective.no_sync() if self._processes > 1 and part < count else nullcontext(), without_tf32():
                 loss, terms = self._loss(self._objective, batch, *choices)
                 self._scaler.scale(loss / count).backward()

@@ -3,7 +3,6 @@ import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,24 +11,22 @@ from support import TINY, needs_native, shared
 from torch.utils.data import default_collate
 from torchvision.ops import generalized_box_iou_loss
 
-from ragtrack_core import Box, InputError, Tracker
+from ragtrack_core import InputError, Tracker
 from ragtrack_core.io.bag import Bag
 from ragtrack_core.io.bag_footage import BagFootage, find_cameras
 from ragtrack_core.model.config import SMALL
 from ragtrack_core.model.network import Network
 from ragtrack_core.training import batches
 from ragtrack_core.training.captions import caption
-from ragtrack_core.training.chance import Chance
 from ragtrack_core.training.compose import Composer
-from ragtrack_core.training.corpus import Observation, Picture, Track, bag_track, folder_tracks
+from ragtrack_core.training.corpus import bag_track, folder_tracks
 from ragtrack_core.training.loss import Objective, giou_loss
-from ragtrack_core.training.poses import Poses
 from ragtrack_core.training.recipe import BUILT_IN, Recipe
 from ragtrack_core.training.sampling import Samples
 from ragtrack_core.training.start import starting_network
 from ragtrack_core.training.trainer import Trainer
 
-ALL_KINDS = {"light_passes": 1, "windows": 0.5, "one_stream": 0.5, "exits": 0.5}
+ALL_KINDS = {"light_passes": 1, "one_stream": 0.5, "exits": 0.5}
 
 
 @pytest.fixture(scope="module")
@@ -99,22 +96,6 @@ def test_labels_sit_on_the_target_after_augmentation(tracks):
             assert (hot.median(0).values - centre).abs().max() < 0.15 * size.min()
 
 
-def test_the_box_of_a_bent_and_spun_object_is_that_of_its_pixels():
-    torch.manual_seed(0)
-    mask = cv2.fillPoly(
-        np.zeros((200, 200), np.uint8), [np.array([(80, 60), (120, 65), (105, 95), (118, 140), (88, 136)])], 255
-    )
-    picture = Picture(np.dstack([mask] * 3), None, mask)
-    samples = Samples([Track("", "", [Observation(lambda: picture, Box(*cv2.boundingRect(mask)), 255)])], Recipe())
-    composer = Composer(default_collate([samples[i] for i in range(24)]), SMALL, synthesis=0)
-    composer._poses = Poses(Chance(24, torch.device("cpu")), *torch.ones(2, 24, dtype=torch.bool), synthesis=1)
-    crop = composer.crops()[0]
-    for pixels, centre, size in zip(crop.pixels[:, 0, ..., 0], crop.centre * 112, crop.size * 112, strict=True):
-        drawn = Box(*cv2.boundingRect((pixels > 0.4 * pixels.max()).numpy().view(np.uint8)))
-        assert drawn.iou(Box.around(*centre.tolist(), *size.tolist()).clipped((112, 112), 1)) > 0.85
-    assert (crop.size[:, 0] / crop.size[:, 1]).log().std() > 0.15
-
-
 def test_packs_and_benchmark_layouts_give_samples(tmp_path):
     for folder in (shared("data", "train"), shared("data", "layouts", "RGBT234")):
         samples = Samples(folder_tracks(folder, tmp_path), Recipe.load("small"))
@@ -179,7 +160,7 @@ def test_a_step_never_reads_from_the_device(tracks, one_stream):
     """A meta tensor has no values, so anything that would make the host wait for a GPU fails here."""
     batch, network = on_meta(tracks, Recipe(), 3), Network(TINY).to("meta")
     composer = Composer(batch, TINY, 1, exits=0.5, one_stream=one_stream)
-    Objective(network, 0.3, 1)(composer.crops(12), batch["texts"], composer.search(10))[0].backward()
+    Objective(network, 0.3, 1)(composer.crops(), batch["texts"], (composer.centred_crop(), 10))[0].backward()
     assert network.search_position.grad is not None
 
 
@@ -201,7 +182,7 @@ def test_the_small_recipe_fits_12_gb_and_queues_little(tracks, tmp_path):
 def test_at_an_edge_the_label_is_what_remains_of_the_target(tracks):
     torch.manual_seed(0)
     samples = Samples(tracks, Recipe(synthesis=0))
-    crop = Composer(default_collate([samples[i] for i in range(24)]), SMALL, 0, exits=1).search(12)
+    crop = Composer(default_collate([samples[i] for i in range(24)]), SMALL, 0, exits=1).centred_crop()
     assert 0 < crop.present.sum() < 24
     for thermal, centre, size in zip(
         *(one[crop.present] for one in (crop.pixels[:, 1, ..., 0], *crop[1:3])), strict=True

@@ -8,8 +8,7 @@ backbone_factor: 0.05
 weight_decay: 0.05
 warmup_steps: 100
 light_passes: 1.0
-windows: 0.5
-one_stream: 0.5
+one_stream: 0.3
 exits: 0.15
 set_weights:
   {voc: 0.2, coco: 0.22, ecssd: 0.1, pennfudan: 0.07, hit_uav: 0.07, msrs: 0.08, roadscene: 0.05, llvip: 0.025,
