@@ -15,7 +15,7 @@ from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.references import References, Template
 from ragtrack_core.tracking.roll import Roll
 
-_WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 1.0
+_WINDOW_MARGIN, _WINDOW_SPREADS = 0.3, 2.0
 """A light pass shows the box, a margin in sides, and this many standard deviations of its position."""
 
 

@@ -15,6 +15,8 @@ _REACH, _REACH_A_SECOND = 0.4, 0.8
 """In sides: how far from its prediction a track may be found, and how that grows while it is unseen."""
 _AGEING_UNDER_FLOW = 0.25
 _KEPT_SECONDS = 2.0
+_BESIDE = 2.0
+"""In the target's sides."""
 _MOST_NEIGHBOURS = 5
 _CERTAIN_SCORE, _CERTAIN_UNSEEN, _CERTAIN_OVERLAP = 0.3, 1.0, 0.4
 """A track of a real object, followed without a break, rules out the candidate that it covers."""
@@ -87,6 +89,9 @@ class Neighbours:
         """The neighbour that is expected here."""
         near = [tracklet for tracklet in self._tracklets if tracklet.distance(box) < 1.5]
         return min(near, key=lambda tracklet: tracklet.distance(box) + tracklet.unseen, default=None)
+
+    def any_beside(self, box: Box) -> bool:
+        return any(math.dist(one.box.centre, box.centre) < _BESIDE * box.side for one in self._tracklets)
 
     def rule_out(self, box: Box) -> bool:
         return any(

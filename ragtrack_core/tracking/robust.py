@@ -30,7 +30,7 @@ _LONGEST_STEP = 0.25
 """A pause between looks counts as no more than this towards `lost`."""
 _LONGEST_LIGHT_STEP = 0.1
 """The same towards the next full pass, or a slow processor would make nothing else."""
-_PATIENCE_WITH_A_GUESS = 0.2
+_PATIENCE_WITH_A_GUESS, _HURRIED_SPREAD = 0.2, 0.5
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
 _SECONDS_AWAY, _SECONDS_A_VIEW = 5.0, 1.0
@@ -182,12 +182,17 @@ class Robust(Policy):
         self._unrefreshed += min(seconds, _LONGEST_LIGHT_STEP)
         if is_due := self._unrefreshed >= self._limits.refresh_seconds:
             self._refresh()
-        grid = self._eyes.window(expected, prediction.spread)
+        grid = self._window(expected, prediction)
         sightings = yield from self._ask_any_way_up(prediction, expected, grid, afresh=is_due)
         if not sightings[0].light or max(one.probability for one in sightings) > enough:
             return sightings
         self._refresh()
         return (yield from self._ask(prediction, expected))
+
+    def _window(self, around: Box, prediction: Prediction) -> int:
+        """A narrow one answers sooner, but can show a neighbour without the target that would outscore it."""
+        is_narrow = prediction.hurried and not self._known.neighbours.any_beside(around)
+        return self._eyes.window(around, prediction.spread * (_HURRIED_SPREAD if is_narrow else 1))
 
     def _refresh(self) -> None:
         if self._renewal:
@@ -198,9 +203,7 @@ class Robust(Policy):
         """A blurred view can confirm the target's place. It says nothing of its size or absence, and is not learned."""
         expected = inside(prediction.box, self._size)
         is_full = slew.needs_full_pass(self.references, self._templates[-1], prediction.sweep / self._eyes.roll.turn)
-        sightings = yield from self._ask(
-            prediction, expected, None if is_full else self._eyes.window(expected, prediction.spread)
-        )
+        sightings = yield from self._ask(prediction, expected, None if is_full else self._window(expected, prediction))
         best = max(sightings, key=lambda sighting: sighting.probability)
         enough = self._limits.resume if slew.unconfirmed > self._limits.confirm_seconds else self._limits.keep
         if best.probability < enough or best.box.iou(prediction.box) < _ON_PATH:
@@ -239,7 +242,7 @@ class Robust(Policy):
     def _ask_any_way_up(
         self, prediction: Prediction, around: Box, grid: int | None = None, afresh: bool = False
     ) -> Asking:
-        frame, trial_grid = prediction.frame, self._eyes.window(around, prediction.spread)
+        frame, trial_grid = prediction.frame, self._window(around, prediction)
         glance = yield from self._eyes.glance(frame, around, grid, afresh=afresh)
         glance = yield from self._turning.best_of(glance, frame, around, trial_grid, prediction.hurried)
         return self._judged(glance, prediction)
