@@ -19,8 +19,8 @@ test-jetson: .venv-jetson/installed
 
 .venv-jetson/installed: requirements-jetson.txt requirements-base.txt
 	PYENV_VERSION=3.10 python3.10 -m venv .venv-jetson
-	.venv-jetson/bin/pip install --quiet torch==2.3.1 torchvision==0.18.1 onnxruntime==1.18.1 "numpy<2" pytest hypothesis
-	.venv-jetson/bin/pip install --quiet -r requirements-jetson.txt
+	.venv-jetson/bin/pip install --quiet --no-compile torch==2.3.1 torchvision==0.18.1 onnxruntime==1.18.1 "numpy<2" pytest hypothesis
+	.venv-jetson/bin/pip install --quiet --no-compile -r requirements-jetson.txt
 	touch $@
 
 test: models
@@ -33,6 +33,6 @@ lint: .venv/installed
 
 .venv/installed: setup.py requirements.txt requirements-base.txt .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[ros,train,test]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[ros,train,test]'
 	$(BIN)/python -m ragtrack_ros.tools.build_interfaces
 	touch $@

@@ -4,6 +4,7 @@ import math
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _TIME_DIGITS = 5
 """Coarser than a stamp's rounding as a float, so that a video and its bag give the same boxes."""
 _STRETCHED = Registration.aligned()
 _to_thermal = lru_cache(maxsize=16)(Registration.to_thermal)
-Image = np.ndarray | View | None
+Image: TypeAlias = np.ndarray | View | None
 
 
 def _as_view(camera: str, image: np.ndarray | View) -> View:
