@@ -30,7 +30,9 @@ _LONGEST_STEP = 0.25
 """A pause between looks counts as no more than this towards `lost`."""
 _LONGEST_LIGHT_STEP = 0.1
 """The same towards the next full pass, or a slow processor would make nothing else."""
-_PATIENCE_WITH_A_GUESS, _HURRIED_SPREAD = 0.2, 0.5
+_HURRIED_SPREAD = 0.5
+"""The share of the motion's doubt that a narrow window allows for."""
+_PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
 _SECONDS_AWAY, _SECONDS_A_VIEW = 5.0, 1.0
@@ -242,7 +244,7 @@ class Robust(Policy):
     def _ask_any_way_up(
         self, prediction: Prediction, around: Box, grid: int | None = None, afresh: bool = False
     ) -> Asking:
-        frame, trial_grid = prediction.frame, self._window(around, prediction)
+        frame, trial_grid = prediction.frame, grid or self._window(around, prediction)
         glance = yield from self._eyes.glance(frame, around, grid, afresh=afresh)
         glance = yield from self._turning.best_of(glance, frame, around, trial_grid, prediction.hurried)
         return self._judged(glance, prediction)
