@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# Modules are compiled on first use, not by pip. Each process would otherwise compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint gpu test-jetson models
 
