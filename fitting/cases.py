@@ -18,6 +18,8 @@ ABSENT = Box(0, 0, 0, 0)
 CROWD, CROWD_IN_PACK = "mot16_09", "01947"
 """The packs hold the crowd's footage too, from this image on, after PETS 2009's."""
 SECONDS_AFTER_LEAVING = 4
+AVX2_SLOWNESS = 3
+"""Of a Zen 3 core against a Zen 5 one."""
 KINDS = {
     "a face": ("otb_FaceOcc1", "otb_Girl"),
     "a bottle": ("otb_Liquor",),

@@ -31,6 +31,7 @@ def rolls(data):
 SETS = {
     "occlusions": cases.occlusions,
     "crowd": cases.crowd,
+    "crowd-avx2": lambda data: cases.live(cases.crowd(data), cases.AVX2_SLOWNESS),
     "exits": exits,
     "rolls": rolls,
     "sequences": cases.sequences,

@@ -53,15 +53,15 @@ def first_guess():
 
 
 def round_cases(data, seed):
-    """Other stretches, rates and simulations in each round."""
-    random, chosen = np.random.default_rng(seed), []
+    """Other stretches, delays and simulations in each round."""
+    random, chosen, slowness = np.random.default_rng(seed), [], 1 + seed % cases.AVX2_SLOWNESS
     for sequence in find_sequences(data / "occlusions"):
         rate = cases.true_rate(sequence)
         last = np.flatnonzero(sequence.truths[0, :, 2])[-1]
         for start in range(random.integers(3 * rate), last - 2 * rate, STRETCH_SECONDS * rate)[seed % 2 :: 2][:3]:
             chosen.append(cases.stretch("occlusions", sequence, start, STRETCH_SECONDS))
         starts = random.integers(0, max(1, last - 6 * rate), 4)
-        chosen += cases.live([cases.stretch("live", sequence, starts[0], 4, 30, 30)], 1 + seed % 2)
+        chosen += cases.live([cases.stretch("live", sequence, starts[0], 4, 30, 30)], slowness)
         # Every sixth frame, at 10 Hz, is a target that moves and changes twice as fast.
         chosen.append(cases.stretch("fast", sequence, starts[3], 4, 10, 2 * rate))
         chosen.append(simulations.leaving(cases.stretch("", sequence, starts[1], 8), seed, random.random() < 0.5))
@@ -69,7 +69,8 @@ def round_cases(data, seed):
         chosen.append(simulations.rolling(cases.stretch("", sequence, starts[2], 3), [seed, len(chosen)]))
     videos = cases.pack_videos(data)
     chosen += [case for case in videos if random.random() < (0.25 if case.kind == "halmstad" else 0.6)]
-    return chosen + cases.crowd(data, 25 * seed) + simulations.scenes(data, 24, seed)
+    crowd = cases.live(cases.crowd(data, 25 * seed), seed % 2 * cases.AVX2_SLOWNESS)
+    return chosen + crowd + simulations.scenes(data, 24, seed)
 
 
 def table(outcomes):
