@@ -12,31 +12,34 @@ FRAME_SECONDS = 3e-3
 
 class DelayedTracker(Tracker):
     slowness = 1.0
-    _pending, _due_at, _free_at = None, 0.0, 0.0
+    pending, _due_at, _free_at = None, 0.0, 0.0
 
     def update(self, rgb, thermal=None, time=None):
         frame = self.rig.frame(rgb, thermal, time)
         (target,) = self.loop.targets.values()
         while True:
-            if self._pending and self._due_at < frame.time:
-                target.accept(*self._pending, late=True)
-                self._pending = None
+            if self.pending and self._due_at < frame.time:
+                target.accept(*self.pending, late=True)
+                self.pending = None
             if self._free_at >= frame.time or not target.has_news():
                 break
-            self._begin(target.look(), max(self._free_at, target.frame.time + FRAME_SECONDS))
+            self.begin(target.look(), max(self._free_at, target.frame.time + FRAME_SECONDS))
         self.loop.advance(frame)
         return target.result
 
-    def _begin(self, look, start):
+    def begin(self, look, start):
+        """Returns when the network is free again."""
+
         def now():
             return start + self.slowness * sum(self._cost(call.args[0][0]) for call in step.call_args_list)
 
         def deliver(verdicts):
-            self._pending, self._due_at = (look, *verdicts), now()
+            self.pending, self._due_at = (look, *verdicts), now()
 
         with patch.object(self.engine, "step", wraps=self.engine.step) as step:
             self.answerer.answer([look], deliver)
         self._free_at = now()
+        return self._free_at
 
     def _cost(self, query):
         tokens = (query.crops.shape[1] // self.engine.config.patch) ** 2 + REFERENCE_TOKENS * (not query.context)

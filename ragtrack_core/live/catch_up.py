@@ -1,39 +1,67 @@
 """Bringing a target that started on an earlier frame up to the newest."""
 
-import math
 import time
 
-from ragtrack_core.live.history import History
-from ragtrack_core.tracking.target import BACKED_SECONDS, Target
+import cv2
+import numpy as np
 
-_FEW_STOPS, _SHORT_LAG, _STOP_SECONDS = 3, 3.0, 0.2
-"""A short lag gets a few stops, to be over soon. Over a longer one, flow alone would lose the target."""
+from ragtrack_core.live.history import History
+from ragtrack_core.result import Box
+from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.target import Target
+
+_LEAST_GAP, _LONGEST_GAP = 0.19, 2.0
+"""Seconds of footage between stops."""
+_LAST_STRETCH = 0.5
+"""This close to the newest frame, a look is better spent on that."""
+_LEAST_SPEED, _NEWEST_SHARE = 3.0, 0.3
+"""Stops lie this many times as far apart as they take, so that any processor gains on the camera."""
+_ALIKE = 0.8
+"""Below this correlation with its picture at the last stop, the box may have slipped or been covered."""
+_PICTURE = 12, 12
 _SLICE_SECONDS = 0.001
 """The longest that a camera's frame has to wait for this."""
 
 
+def _pictures(frame: Frame, box: Box) -> dict[str, np.ndarray]:
+    return {camera: frame.views[camera].averaged(box, _PICTURE) for camera in frame.seeing(box)}
+
+
 class CatchUp:
-    """Flow takes it through every frame. It stops for the network at a few, evenly spaced, of which the last is
-    recent enough to back a box on the newest."""
+    """Flow takes it through every frame. It stops for the network only where flow's word is not enough."""
 
     def __init__(self, target: Target, newest: float) -> None:
-        self.target, lag = target, newest - target.frame.time
-        count = min(_FEW_STOPS, math.floor(2 * lag / BACKED_SECONDS))
-        count += math.floor(max(0, lag - _SHORT_LAG) / _STOP_SECONDS)
-        self._stops = [target.frame.time + lag * (stop + 1) / count for stop in range(count)]
-        target.behind = lag > 0
+        self.target, self.at_stop = target, False
+        target.behind = newest > target.frame.time
+        self._stop_seconds, self._stopped_at = 0.0, newest
+        self._set_off()
 
-    @property
-    def at_stop(self) -> bool:
-        return bool(self._stops and self.target.frame.views) and self.target.frame.time >= self._stops[0] - 1e-6
-
-    def answered(self) -> None:
-        while self.at_stop:
-            del self._stops[0]
+    def answered(self, newest: float) -> None:
+        self._stop_seconds += _NEWEST_SHARE * (newest - self._stopped_at - self._stop_seconds)
+        self.at_stop = False
+        self._set_off()
 
     def proceed(self, history: History) -> None:
-        deadline = time.monotonic() + _SLICE_SECONDS
-        while self.target.behind and not self.at_stop and time.monotonic() < deadline:
-            if moment := history.following(self.target.frame.time):
-                self.target.advance(moment)
-            self.target.behind = history.following(self.target.frame.time) is not None
+        deadline, target = time.monotonic() + _SLICE_SECONDS, self.target
+        while target.behind and not self.at_stop and time.monotonic() < deadline:
+            if moment := history.following(target.frame.time):
+                target.advance(moment)
+            self._stopped_at = newest = history.at(0).time
+            target.behind = newest > target.frame.time
+            self.at_stop = newest - target.frame.time > _LAST_STRETCH and self._needs_look()
+
+    def _set_off(self) -> None:
+        self._left_at, self._seen = (
+            self.target.frame.time,
+            _pictures(self.target.frame, self.target.motion.estimate.box),
+        )
+
+    def _needs_look(self) -> bool:
+        frame, motion = self.target.frame, self.target.motion
+        gap = frame.time - self._left_at
+        if not frame.views or gap < min(max(_LEAST_GAP, _LEAST_SPEED * self._stop_seconds), _LONGEST_GAP):
+            return False
+        now, before = _pictures(frame, motion.estimate.box), self._seen
+        matches = (cv2.matchTemplate(now[one], before[one], cv2.TM_CCOEFF_NORMED) for one in now.keys() & before)
+        likeness = max((match.item() for match in matches), default=0)
+        return gap >= _LONGEST_GAP or not motion.following or likeness < _ALIKE

@@ -275,7 +275,7 @@ class Session:
         self._network_is_busy = False
         for target, look in zip(targets, looks, strict=True):
             if (catching_up := self._catching_up.get(target.id)) and target.frame is look.prediction.frame:
-                catching_up.answered()
+                catching_up.answered(self._history.at(0).time)
         outcome.result()
 
     def _bad_image(self, camera: str, cause: str) -> None:
