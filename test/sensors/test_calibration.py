@@ -85,3 +85,9 @@ def test_a_bad_file_is_named(tmp_path, text):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match="c.yaml"):
         Registration.load(tmp_path / "c.yaml")
+
+
+def test_deep_nesting_is_refused_at_its_limit(tmp_path):
+    (tmp_path / "c.yaml").write_text(f"homography: {'[' * 16}{']' * 16}")
+    with pytest.raises(InputError, match="nested more than 16 deep"):
+        Registration.load(tmp_path / "c.yaml")
