@@ -38,6 +38,12 @@ def scene_frames():
 
 
 @pytest.fixture(scope="session")
+def narrow_frames(scene_frames):
+    """Just too narrow for the detector's finest tiles, which take two thirds of a text search."""
+    return [(rgb[:, :598].copy(), thermal[:, :598].copy(), box) for rgb, thermal, box in scene_frames]
+
+
+@pytest.fixture(scope="session")
 def scene_bag(tmp_path_factory):
     path = tmp_path_factory.mktemp("bags") / "scene"
     with bag_writer(path) as writer:

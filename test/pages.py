@@ -32,9 +32,9 @@ def until_live(page):
     expect(page.locator("#views.stale")).to_have_count(0)
 
 
-def on_screen(page, x, y, camera="rgb", size=(640, 512)):
+def on_screen(page, x, y, camera="rgb", height=512):
     bounds = page.locator(f"#{camera} canvas").bounding_box()
-    return bounds["x"] + x * bounds["width"] / size[0], bounds["y"] + y * bounds["height"] / size[1]
+    return bounds["x"] + x * bounds["height"] / height, bounds["y"] + y * bounds["height"] / height
 
 
 def drag(page, box, meanwhile=lambda: None):

@@ -10,11 +10,12 @@ from ragtrack_core.io.video_writer import video_writer
 
 
 @pytest.fixture(scope="module")
-def late_ball(scene_frames, tmp_path_factory):
+def late_ball(narrow_frames, tmp_path_factory):
     """The red ball appears on frame 10."""
     with video_writer(path := tmp_path_factory.mktemp("late") / "rgb.mp4", scene.RATE) as write:
-        for index, (rgb, _, _) in enumerate(scene_frames[:30]):
-            write(rgb if index >= 10 else np.vstack([rgb[:312], scene.yard()[0][312:].clip(0, 255).astype(np.uint8)]))
+        for index, (rgb, _, _) in enumerate(narrow_frames[:30]):
+            ground = scene.yard()[0][312:, : rgb.shape[1]].clip(0, 255).astype(np.uint8)
+            write(rgb if index >= 10 else np.vstack([rgb[:312], ground]))
     return path
 
 

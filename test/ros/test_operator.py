@@ -55,8 +55,8 @@ def is_tracking(robot, box):
     return (target := first_target(robot)) and target.state == "tracking" and box_of(target.box).iou(box) > 0.6
 
 
-def test_find_target_waits_offers_and_can_be_cancelled(robot, scene_frames):
-    (rgb, thermal, red), feedback = scene_frames[0], []
+def test_find_target_waits_offers_and_can_be_cancelled(robot, narrow_frames):
+    (rgb, thermal, red), feedback = narrow_frames[0], []
 
     def send(**goal):
         sending = finder.send_goal_async(FindTarget.Goal(**goal), lambda news: feedback.append(news.feedback))
@@ -125,8 +125,8 @@ def test_clicks_saving_and_a_respawn(robot, scene_frames, tmp_path):
         assert robot.call(Trigger, "clear_target").success and not list(folder.glob("*.target"))
 
 
-def test_a_mission_from_the_console_to_its_review(robot, scene_frames, browser, ragtrack, tmp_path):
-    (rgb, thermal, red), port = scene_frames[0], free_port()
+def test_a_mission_from_the_console_to_its_review(robot, narrow_frames, browser, ragtrack, tmp_path):
+    (rgb, thermal, red), port = narrow_frames[0], free_port()
     with robot.running("console_node", port=port), robot.running("recorder_node", folder=str(tmp_path / "missions")):
         robot.until(lambda: robot.diagnosis("recording"))
         with robot.running("tracker_node", expect_describer=False) as tracker:

@@ -59,24 +59,24 @@ def test_tracks_a_real_sequence_over_dds(robot):
         assert node.wait(15) == 0 and "Traceback" not in robot.log
 
 
-def test_text_requests_and_several_targets(robot, scene_frames):
+def test_text_requests_and_several_targets(robot, narrow_frames):
     with robot.running("tracker_node", thermal_topic="none"):
         robot.connect(rgb=(Image, "rgb/image_raw"))
-        robot.show(scene_frames[0][0])
+        robot.show(narrow_frames[0][0])
         red = robot.set_target(text="the red ball")
-        assert box_of(red.box).iou(scene_frames[0][2]) > 0.5
-        robot.show(scene_frames[1][0])
+        assert box_of(red.box).iou(narrow_frames[0][2]) > 0.5
+        robot.show(narrow_frames[1][0])
         assert "found no horse" in robot.set_target(text="a horse").message
-        robot.show(scene_frames[0][0])
+        robot.show(narrow_frames[0][0])
         assert "limit is 1,000" in robot.set_target(text="x" * 1001).message
         blue = robot.set_target(Box.around(560, 280, 60, 60), text="blue " * 100, add=True)
         assert "was cut" in blue.message
-        status, detections = robot.show(scene_frames[2][0])
+        status, detections = robot.show(narrow_frames[2][0])
         assert (status.id, [one.id for one in detections]) == (red.id, [red.id, blue.id])
         assert [robot.call(RemoveTarget, "remove_target", id=red.id).success for _ in range(2)] == [True, False]
-        assert robot.show(scene_frames[2][0])[0].id == blue.id
+        assert robot.show(narrow_frames[2][0])[0].id == blue.id
         robot.until(lambda: robot.heard["description"][-1].data.startswith("blue"))
-        assert robot.call(Trigger, "clear_target").success and robot.show(scene_frames[3][0])[0].state == "idle"
+        assert robot.call(Trigger, "clear_target").success and robot.show(narrow_frames[3][0])[0].state == "idle"
 
 
 def test_late_best_effort_and_compressed_cameras_and_what_the_log_says(robot, tiny_weights, scene_frames):
