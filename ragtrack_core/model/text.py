@@ -64,7 +64,7 @@ class ClipText(nn.Module):
         super().__init__()
         self.token_embedding = nn.Embedding.from_pretrained(torch.empty(_END + 1, width).uniform_(-0.03, 0.03))
         self.positional_embedding = nn.Parameter(torch.zeros(CONTEXT, width))
-        self.transformer = nn.Sequential(
+        self.transformer: nn.Module = nn.Sequential(
             OrderedDict(resblocks=nn.Sequential(*(ClipBlock(width) for _ in range(depth))))
         )
         self.ln_final = nn.LayerNorm(width)

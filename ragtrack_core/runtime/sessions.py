@@ -29,7 +29,7 @@ class OnnxFunction:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = keeps_memory
+        options.enable_cpu_mem_arena = keeps_memory  # Without it a pass takes one block, and gives that back.
         # Its threads would otherwise go on spinning while the next frame needs the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # With its own fallback, a provider that fails would be replaced without a word.

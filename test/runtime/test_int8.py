@@ -45,10 +45,18 @@ def test_the_default_tracks_like_full_float32(tracker, scene_frames, cameras):
     assert min(a.box.iou(b.box) for a, b in zip(follow(tracker, frames), exact, strict=True)) > 0.85
 
 
+@torch.no_grad()
+def test_texts_of_any_length_stay_nearest_to_their_float32_tokens(tracker):
+    texts = ["", "a dog", "the red ball", "the blue ball", "a person in a red top and blue trousers", "far " * 99]
+    exact, fast = load_network("small").text(texts), torch.cat([tracker.engine.encode_text(text) for text in texts])
+    assert torch.cdist(fast, exact).argmin(1).tolist() == list(range(len(texts)))
+    assert ((fast - exact).norm(dim=1) < 0.06 * exact.norm(dim=1)).all()
+
+
 def test_the_cache_is_reused_rebuilt_when_damaged_and_not_needed(tiny_weights, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     load_engine(tiny_weights, "cpu", "auto")
-    _, full, _, light = sorted(tmp_path.rglob("*.onnx"))
+    _, full, _, light, _ = sorted(tmp_path.rglob("*.onnx"))
     written, content = full.stat().st_mtime_ns, light.read_bytes()
     load_engine(tiny_weights, "cpu", "auto")
     assert full.stat().st_mtime_ns == written
