@@ -65,7 +65,7 @@ class Robust(Policy):
         self._is_resuming = bool(album)
         self._templates = deque([self.references.first], maxlen=4)
         self._renewal: Template | None = None
-        self._time = self._learned_at = frame.time
+        self._time = self._learned_at = self._renewed_at = frame.time
         self._size = frame.size
         self._missed = self._in_vain = self._unrefreshed = self._unprobed = 0.0
         self._probes = self._recoveries = 0
@@ -295,9 +295,11 @@ class Robust(Policy):
         self._search, self._suspect, self._suspicion = None, None, []
         sure = self._is_sure(frame, best)
         has_new_camera = sure and not self.references.first.crops.keys() >= set(frame.seeing(box))
-        is_plain = best.score > _RENEWAL_SCORE and best.probability > limits.renew and self._turning.is_settled
-        if has_new_camera or (frame.fresh and is_plain):
-            self._renewal = self._eyes.template(frame, best.box)
+        is_plain = frame.fresh and best.score > _RENEWAL_SCORE and best.probability > limits.renew
+        # Against an outdated template no view is plain, so without this it would never be replaced.
+        is_overdue = sure and best.score > known.usual_score and self._time - self._renewed_at > limits.stale_seconds
+        if has_new_camera or ((is_plain or is_overdue) and self._turning.is_settled):
+            self._renewal, self._renewed_at = self._eyes.template(frame, best.box), self._time
         if renewed := sure and self._time - self._learned_at >= limits.refresh_seconds:
             self._learned_at = self._time
             known.identity.learn(best.signature)

@@ -16,6 +16,8 @@ class Thresholds(NamedTuple):
     """Only surer views enter memory. Lower adapts faster, and may learn an occluder."""
     renew: float = 0.95
     """The same for the network's second template. Lower follows faster changes, and may slide onto an occluder."""
+    stale_seconds: float = 0.7
+    """After this long without one, any view that may enter memory and scores better than usual renews it."""
     turn_below: float = 0.75
     """Below this share of its usual score, the target is also looked for turned. Higher is slower."""
     turn_score: float = 0.25

@@ -116,6 +116,16 @@ def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, scene_fram
     assert policy.references.memory is before[0] and len(policy._known.identity._own) == before[1]
 
 
+def test_a_template_is_renewed_in_the_end_even_if_no_view_scores_well(tracker, scene_frames, monkeypatch):
+    monkeypatch.setattr("ragtrack_core.tracking.robust._RENEWAL_SCORE", 1)
+    tracker.start(*scene_frames[0])
+    references, renewed = tracker.loop.target(None).policy.references, []
+    for index, (rgb, thermal, _) in enumerate(scene_frames[1:24]):
+        tracker.update(rgb, thermal, index / 10)
+        renewed.append(references.latest is not references.first)
+    assert not any(renewed[:7]) and renewed[-1]
+
+
 def test_a_target_that_leaves_is_known_to_have_left_by_its_edge(tracker, scene_frames):
     frames = [(shifted(rgb, -12 * index), None, box) for index, (rgb, _, box) in enumerate(scene_frames[:26])]
     results = at_ten_hertz(tracker, frames)
