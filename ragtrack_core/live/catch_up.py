@@ -6,16 +6,16 @@ import cv2
 import numpy as np
 
 from ragtrack_core.live.history import History
-from ragtrack_core.result import Box
-from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.target import Target
 
 _LEAST_GAP, _LONGEST_GAP = 0.19, 2.0
 """Seconds of footage between stops."""
 _LAST_STRETCH = 0.5
 """This close to the newest frame, a look is better spent on that."""
-_LEAST_SPEED, _NEWEST_SHARE = 3.0, 0.3
-"""Stops lie this many times as far apart as they take, so that any processor gains on the camera."""
+_LEAST_SPEED = 3.0
+"""Up to the longest gap, stops lie this many times as far apart as they take, so that it gains on the camera."""
+_NEWEST_SHARE = 0.3
+"""The last stop's share in the mean of what they take."""
 _ALIKE = 0.8
 """Below this correlation with its picture at the last stop, the box may have slipped or been covered."""
 _PICTURE = 12, 12
@@ -23,7 +23,8 @@ _SLICE_SECONDS = 0.001
 """The longest that a camera's frame has to wait for this."""
 
 
-def _pictures(frame: Frame, box: Box) -> dict[str, np.ndarray]:
+def _pictures(target: Target) -> dict[str, np.ndarray]:
+    frame, box = target.frame, target.motion.estimate.box
     return {camera: frame.views[camera].averaged(box, _PICTURE) for camera in frame.seeing(box)}
 
 
@@ -51,17 +52,16 @@ class CatchUp:
             self.at_stop = newest - target.frame.time > _LAST_STRETCH and self._needs_look()
 
     def _set_off(self) -> None:
-        self._left_at, self._seen = (
-            self.target.frame.time,
-            _pictures(self.target.frame, self.target.motion.estimate.box),
-        )
+        self._left_at, self._seen = self.target.frame.time, _pictures(self.target)
 
     def _needs_look(self) -> bool:
-        frame, motion = self.target.frame, self.target.motion
+        frame = self.target.frame
         gap = frame.time - self._left_at
         if not frame.views or gap < min(max(_LEAST_GAP, _LEAST_SPEED * self._stop_seconds), _LONGEST_GAP):
             return False
-        now, before = _pictures(frame, motion.estimate.box), self._seen
+        return gap >= _LONGEST_GAP or not self.target.motion.following or self._likeness() < _ALIKE
+
+    def _likeness(self) -> float:
+        now, before = _pictures(self.target), self._seen
         matches = (cv2.matchTemplate(now[one], before[one], cv2.TM_CCOEFF_NORMED) for one in now.keys() & before)
-        likeness = max((match.item() for match in matches), default=0)
-        return gap >= _LONGEST_GAP or not motion.following or likeness < _ALIKE
+        return max((match.item() for match in matches), default=0)
