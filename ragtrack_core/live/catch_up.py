@@ -8,12 +8,12 @@ import numpy as np
 from ragtrack_core.live.history import History
 from ragtrack_core.tracking.target import Target
 
-_LEAST_GAP, _LONGEST_GAP = 0.19, 2.0
-"""Seconds of footage between stops."""
+_LEAST_GAP, _DUE_GAP = 0.19, 2.0
+"""Seconds of footage after a stop before another may be made, and before one is due however well flow follows."""
 _LAST_STRETCH = 0.5
 """This close to the newest frame, a look is better spent on that."""
 _LEAST_SPEED = 3.0
-"""Up to the longest gap, stops lie this many times as far apart as they take, so that it gains on the camera."""
+"""Stops lie at least this many times as far apart as they take, so that it gains on the camera."""
 _NEWEST_SHARE = 0.3
 """The last stop's share in the mean of what they take."""
 _ALIKE = 0.8
@@ -57,9 +57,9 @@ class CatchUp:
     def _needs_look(self) -> bool:
         frame = self.target.frame
         gap = frame.time - self._left_at
-        if not frame.views or gap < min(max(_LEAST_GAP, _LEAST_SPEED * self._stop_seconds), _LONGEST_GAP):
+        if not frame.views or gap < max(_LEAST_GAP, _LEAST_SPEED * self._stop_seconds):
             return False
-        return gap >= _LONGEST_GAP or not self.target.motion.following or self._likeness() < _ALIKE
+        return gap >= _DUE_GAP or not self.target.motion.following or self._likeness() < _ALIKE
 
     def _likeness(self) -> float:
         now, before = _pictures(self.target), self._seen

@@ -130,7 +130,7 @@ class Target:
     def _state(self) -> State:
         frame, state, box = self.frame, self._verdict.state, self.motion.estimate.box
         age, still = frame.time - self._answered_at, frame.time - frame.changed_at
-        if age > LOST_SECONDS:
+        if age > LOST_SECONDS and not self.behind:
             return State.LOST
         unbacked = age > BACKED_SECONDS or max(still, self.motion.blind_seconds) > BLIND_SECONDS or not frame.views
         gone = age > 0 and box.share_in(frame.size) < _LEAST_IN_VIEW

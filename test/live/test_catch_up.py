@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ragtrack_core import Box
+from ragtrack_core import Box, State
 from ragtrack_core.live.catch_up import CatchUp
 from ragtrack_core.live.history import History, Kept
 from ragtrack_core.sensors.frame import Frame, View
@@ -26,6 +26,8 @@ def caught_up(tracker, lag, stop_seconds, changing):
     target = tracker.create(history.at(0).moment.frame, Start(Box(30, 30, 30, 30), "", 1.0))
     catch_up = CatchUp(target, film_until(lag))
     while target.behind:
+        assert target.result.state is State.UNCERTAIN
+        assert now < 90, "it does not gain on the camera"
         catch_up.proceed(history)
         if catch_up.at_stop:
             stops, now = stops + 1, film_until(now + stop_seconds)
@@ -42,6 +44,12 @@ def test_a_target_that_stays_as_it_was_needs_few_stops(tracker):
 @pytest.mark.parametrize("stop_seconds", [0.1, 0.3, 0.6])
 def test_a_slow_network_stops_less_often_and_still_gains_on_the_camera(tracker, stop_seconds):
     assert caught_up(tracker, 10, stop_seconds, changing=True)[1] < 7
+
+
+@pytest.mark.parametrize("stop_seconds", [1.5, 2.0, 4.0])
+@pytest.mark.parametrize("changing", [False, True])
+def test_it_arrives_however_long_a_look_takes(tracker, stop_seconds, changing):
+    assert caught_up(tracker, 10, stop_seconds, changing)[1] < 20
 
 
 def test_a_start_just_behind_the_camera_waits_for_no_answer(tracker):
