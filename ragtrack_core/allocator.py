@@ -7,7 +7,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def reuse_freed_memory() -> None:
-    """Release what loading left behind, and from now on keep up to 128 MB for the next frame."""
+    """Release what loading or a search left behind, and from now on keep up to 128 MB for the next frame."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.malloc_trim(0)

@@ -3,6 +3,7 @@
 from functools import cache
 
 from ragtrack_core import hub
+from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.language.checks import HOPELESS, Checks
 from ragtrack_core.language.models import load_models
 from ragtrack_core.language.proposer import Proposer
@@ -26,7 +27,9 @@ class Grounder:
 
     def candidates(self, frame: Frame, text: str) -> list[Candidate]:
         """Best first. Position words play no part."""
-        return self.candidates_in(Scene(self.models, frame), text)
+        found = self.candidates_in(Scene(self.models, frame), text)
+        reuse_freed_memory()
+        return found
 
     def candidates_in(self, scene: Scene, text: str) -> list[Candidate]:
         request = parse(text)

@@ -68,7 +68,7 @@ def _moving_to(device: torch.device, function: Function) -> Function:
 
 def _int8(order: Order) -> Engine:
     network = order.folded()
-    full, light, embed, join, text = int8.load(network, engine_path(order.path, network), order.threads)
+    full, light, embed, join, text = int8.load(order.folded, engine_path(order.path, network), order.threads)
     del network.encoder, network.reasoning
     network.text.clip.transformer = int8.TextBlocks(text)
     return Engine(network, full, embed, f"{order.name(network)}, with light passes", light, join)

@@ -1,7 +1,7 @@
 """The network's passes and its text tower in 8-bit integers, traced from its one definition when first needed."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -68,8 +68,11 @@ def _graphs(network: Network) -> list[bytes]:
     ]
 
 
-def load(network: Network, cached: Path, threads: int) -> list[OnnxFunction]:
-    """The `PARTS` of a folded float32 network. `cached` is where they are kept, less the suffix."""
+def load(network: Callable[[], Network], cached: Path, threads: int) -> list[OnnxFunction]:
+    """The `PARTS` of a folded float32 network. `cached` is where they are kept, less the suffix.
+
+    Tracing gets a network of its own, since the mapped weights that it reads stay in memory as long as that lives.
+    """
 
     def sessions(graphs: Iterable[bytes]) -> list[OnnxFunction]:
         counts = threads, threads, 1, 1, 1
@@ -79,7 +82,7 @@ def load(network: Network, cached: Path, threads: int) -> list[OnnxFunction]:
     with suppress(Exception):  # Missing or damaged; ONNX Runtime's errors share no base class.
         return sessions(map(Path.read_bytes, paths))
     logger.info("preparing the int8 network, which takes a few seconds the first time")
-    graphs = _graphs(network)
+    graphs = _graphs(network())
     for path, graph in zip(paths, graphs, strict=True):
         with suppress(OSError), replacing(path) as draft:  # A read-only home costs only those seconds.
             draft.write_bytes(graph)
