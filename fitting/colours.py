@@ -16,14 +16,20 @@ from tqdm import tqdm
 from ragtrack_core.language import colours
 from ragtrack_core.language.claims import COLOURS
 from ragtrack_core.language.colours import PARTS, ColourNetwork
+from ragtrack_core.language.detector import CELLS_ACROSS
 from ragtrack_core.language.judging import JUDGES
 from ragtrack_core.language.models import load_models
 from ragtrack_core.language.scene import Scene
+from ragtrack_core.language.views import roomy_square
 from ragtrack_core.sensors.frame import scaling
 from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.training.captions import colour_names
 
 VIEWS, STEPS, BATCH = 3, 500, 48
+MAPS, STRIDE = 4, 2
+"""A sample's first fields are by pixel, and a step sees every second row and column of them."""
+WITHOUT_GARMENTS = 0.15
+"""As for someone whom only thermal has found."""
 RULE_WEIGHT, BAND_WEIGHT, CONTENT_DECAY, LEANING_DECAY = 0.3, 0.5, 0.3, 0.03
 BANDS = {"top": (-0.32, -0.05), "trousers": (0.05, 0.33), "hat": (-0.5, -0.42)}
 """Where the parts are in the box of someone who stands, which gives the fit its start."""
@@ -31,6 +37,9 @@ SHADE = 0.35, 0.28, 0.08
 """The most of red, green and blue that it takes."""
 TRUE_SHARE = 0.4
 """Of the claims that a candidate is held to, before looking."""
+MISPLACED_WEIGHT = 4
+"""A false colour that is on another part counts this many times, as the likelier near miss."""
+AGAINST, EITHER_WAY = ("elsewhere", "share_elsewhere"), ("is_plain", "is_small")
 
 
 def on_ground(scene, picture, box, rng):
@@ -42,15 +51,27 @@ def on_ground(scene, picture, box, rng):
     return (cover * picture * light + (1 - cover) * ground(picture.shape[1::-1], rng)).clip(0, 255).astype(np.uint8)
 
 
-def samples(one, seed):
+def views(one, seed):
     def scene_of(picture):
         return Scene(load_models("auto"), Rig(screened=False).frame(picture, None))
 
     rng, picture, box = np.random.default_rng(seed), one.still.read("visible"), one.thing.box
     cut = on_ground(scene_of(picture), picture, box, rng)
-    views = (picture, box), from_afar(picture, box, rng), from_afar(cut, box, rng)
-    found = [scene_of(picture).colour_sample(box) for picture, box in views]
-    return [sample._replace(tokens=sample.tokens.astype(np.float16)) for sample in found]
+    shown = (picture, box), from_afar(picture, box, rng), from_afar(cut, box, rng)
+    return [(scene_of(picture), box, "who" in one.labels) for picture, box in shown]
+
+
+def samples(things):
+    """A few things at a time, whose views share a pass of the detector."""
+    for first in tqdm(range(0, len(things), CELLS_ACROSS)):
+        shown = [
+            view for seed, one in enumerate(things[first : first + CELLS_ACROSS], first) for view in views(one, seed)
+        ]
+        squares = [(scene.pictures["rgb"], roomy_square(box)) for scene, box, _ in shown]
+        found = load_models("auto").detector.look_at(squares) if any(one[2] for one in shown) else [None] * len(shown)
+        for (scene, box, is_person), around in zip(shown, found, strict=True):
+            sample = scene.colour_sample(box, around if is_person else None)
+            yield sample._replace(tokens=sample.tokens.astype(np.float16))
 
 
 def targets(things):
@@ -68,7 +89,7 @@ def fit(inputs, wanted, standing):
     network, rng = ColourNetwork(), np.random.default_rng(0)
     for layer in (network.by_content, network.content_colour):
         layer.weight.data.zero_()
-    network.usual_opinions[:] = inputs[4].mean(0).view_as(network.leaning)
+    network.usual_opinions[:] = inputs[-1].mean(0).view_as(network.leaning)
     swatches = rng.random((20000, 3), np.float32)
     swatches += rng.random((len(swatches), 1), np.float32) * (rng.random((len(swatches), 1), np.float32) - swatches)
     # Plain names by hue and brightness hold the network to sense where labels are few.
@@ -78,16 +99,22 @@ def fit(inputs, wanted, standing):
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for step in range(STEPS):
         rows, some = torch.randint(len(wanted), (BATCH,)), torch.randint(len(swatches), (1000,))
-        batch = [one[rows].float() for one in inputs]
+        top, left = rng.integers(STRIDE, size=2)
+        batch = [one[rows, top::STRIDE, left::STRIDE].float() for one in inputs[:MAPS]]
+        batch += [one[rows].float() for one in inputs[MAPS:]]
+        batch[MAPS - 1] *= torch.rand(BATCH, 1, 1, 1) > WITHOUT_GARMENTS
         logs, *_, where = network(*batch)
         known = wanted[rows].amax(-1) > 0
         loss = -(logs + wanted[rows].square().clamp(min=1e-6).log()).logsumexp(-1)[known].mean()
         loss = loss * (step > STEPS // 10) + RULE_WEIGHT * F.cross_entropy(network.names(swatches[some]), names[some])
-        down = batch[2][..., 1].flatten(1)
+        down, worn = batch[2][..., 1].flatten(1), batch[3].flatten(1, 2)
         for part, (top, bottom) in BANDS.items():
-            band = ((down > top) & (down < bottom)) * batch[1].flatten(1).sigmoid() + 1e-9
-            spread = -(band / band.sum(1, True) * (where[:, PARTS.index(part)] + 1e-7).log()).sum(1)
-            loss += BAND_WEIGHT / len(BANDS) * (spread * standing[rows]).mean()
+            column = PARTS.index(part)
+            own, rest = worn[..., column - 1], worn.sum(-1) - worn[..., column - 1]
+            band = ((down > top) & (down < bottom)) * standing[rows, None]
+            expected = (band + own * (1 - rest).clamp(min=0) * known[:, column, None]) * batch[1].flatten(1).sigmoid()
+            spread = -(expected / (expected.sum(1, True) + 1) * (where[:, column] + 1e-7).log()).sum(1)
+            loss += BAND_WEIGHT / len(BANDS) * spread.mean()
         loss += (
             CONTENT_DECAY * network.by_content.weight.square().sum() + LEANING_DECAY * network.leaning.square().sum()
         )
@@ -103,20 +130,23 @@ def fit_judge(logs, shares, wanted, folds):
     rows, columns, hues = (wanted.amax(-1, True) > 0).expand_as(wanted).nonzero().numpy().T
     outputs = logs.exp().numpy(), shares.numpy()
     table = [
-        colours.colour_evidence(*(one[row, column] for one in outputs), PARTS[column], [COLOURS[hue]])
+        colours.colour_evidence(*(one[row] for one in outputs), PARTS[column], [COLOURS[hue]])
         for row, column, hue in zip(rows, columns, hues, strict=True)
     ]
     evidence, truths = np.array([list(row.values()) for row in table], np.float32), wanted.numpy()[rows, columns, hues]
-    weights = np.where(truths, truths * TRUE_SHARE / truths.mean(), (1 - TRUE_SHARE) / (truths == 0).mean())
+    misplaced = (truths == 0) & (wanted.numpy()[rows, :, hues].max(1) == 1)
+    false = np.where(misplaced, MISPLACED_WEIGHT, truths == 0)
+    weights = truths * TRUE_SHARE / truths.mean() + false * (1 - TRUE_SHARE) / false.mean()
     weights, claims = weights.astype(np.float32), np.ceil(truths)
     kept = folds.numpy()[rows] != 0
-    judge = monotonic.fit(list(table[0]), evidence[kept], claims[kept], weights[kept], (), ("is_plain", "is_small"), 6)
+    judge = monotonic.fit(list(table[0]), evidence[kept], claims[kept], weights[kept], AGAINST, EITHER_WAY, 6)
     holds = np.array([judge.probability(row) > 0.5 for row in table])
     for column, part in enumerate(PARTS):
         known, own = wanted[:, column].amax(-1) > 0, columns == column
         named = (wanted[known, column].gather(1, logs[known, column].argmax(1, True)) > 0).float().mean()
         passed, failed = holds[own & (truths == 1)].mean(), 1 - holds[own & (truths == 0)].mean()
         print(f"{part}: {known.sum() // VIEWS} seen, {named:.1%} named; {passed:.1%} pass, {failed:.1%} fail")
+    print(f"{1 - holds[misplaced].mean():.1%} of colours that are on another part fail")
     return judge
 
 
@@ -127,9 +157,7 @@ def main():
     args = parser.parse_args()
     things = labelled(args.data)
     if not args.cache.exists():
-        args.cache.write_bytes(
-            pickle.dumps([row for seed, one in enumerate(tqdm(things)) for row in samples(one, seed)])
-        )
+        args.cache.write_bytes(pickle.dumps(list(samples(things))))
     inputs = [torch.from_numpy(np.stack(column)) for column in zip(*pickle.loads(args.cache.read_bytes()), strict=True)]
     wanted, folds = targets(things), torch.tensor([one.fold for one in things]).repeat_interleave(VIEWS)
     standing = [

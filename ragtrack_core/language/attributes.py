@@ -31,7 +31,7 @@ def recognised(scene: Scene, place: Place) -> Kind | None:
 def _colour(scene: Scene, prospect: Prospect, part: str) -> str:
     if not scene.has_colour:
         return ""
-    palette = scene.palette(prospect.place.box)
+    palette = scene.palette(prospect.place, prospect.surroundings)
     colour = palette.likeliest(part)
     is_misleading = colour == "blue" and scene.blue_cast is not None
     if is_misleading or (part == "trousers" and colour in _LIKE_BARE_LEGS):

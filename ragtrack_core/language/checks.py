@@ -10,11 +10,17 @@ from ragtrack_core.language.judging import judge
 from ragtrack_core.language.kinds import OPPOSITES, VEILS, Kind
 from ragtrack_core.language.prospects import FEW, MANY, UNSEEN, Prospect, prospects
 from ragtrack_core.language.scene import Place, Scene
+from ragtrack_core.language.views import contrast
 from ragtrack_core.result import Box, Candidate
 
 UNCHECKABLE = 0.3
 """For a colour in an image without any: enough to offer the thing as a candidate, and too little to start on it."""
 HOPELESS = 0.05
+_WORTH_A_LOOK = 0.25
+"""A place that cannot reach this probability is not shown to the matcher, unless it is the best. Lower is slower."""
+_SEEN_IN_RGB = 0.5
+_PLAIN_CONTRAST, _PLAIN_VEIL = 40, 3.0
+"""To the matcher anything blurred looks like fog, so a place with this contrast has to by this many logits."""
 _POSTURES = ("standing", "sitting", "lying down")
 _PART_OF_ANOTHER, _SAME = 0.75, 0.4
 _NEAR_SIDES = 1.0
@@ -43,9 +49,9 @@ def detail_evidence(scene: Scene, prospect: Prospect, kind: Kind, detail: Detail
     return _margin(scene, prospect.place, phrase, [name]) | {"detected": float(detected)}
 
 
-def _colour_holds(scene: Scene, box: Box, claim: Colour) -> float | None:
+def _colour_holds(scene: Scene, prospect: Prospect, claim: Colour) -> float | None:
     if scene.has_colour or (scene.main == "rgb" and (not claim.hues or GREYS & set(claim.hues))):
-        return scene.palette(box).holds(claim)
+        return scene.palette(prospect.place, prospect.surroundings).holds(claim)
     return None
 
 
@@ -64,7 +70,8 @@ class Checks:
     def candidates(self, direction: tuple[int, int] | None = None, proposed: Sequence[Place] = ()) -> list[Candidate]:
         """In the scene's pixels, best first."""
         most = MANY if self._claims or direction or self._kind.is_variety else FEW
-        found = prospects(self._scene, self._kind, most, direction, proposed)
+        found = sorted(prospects(self._scene, self._kind, most, direction, proposed), key=lambda one: -one.ceiling)
+        found[1:] = [one for one in found[1:] if one.ceiling > _WORTH_A_LOOK]
         kept: dict[Place, Candidate] = {}
         for one in sorted(found, key=lambda one: -one.probability):
             camera, box = one.place
@@ -72,8 +79,10 @@ class Checks:
             if one.probability > HOPELESS and max(shares, default=0) < _PART_OF_ANOTHER:
                 # The other camera is a second witness.
                 alike = (other for other in found if other.place.camera != camera and other.place.box.iou(box) > _SAME)
-                second = max((other.probability for other in alike), default=0)
-                kept[one.place] = self._judged(one, 1 - (1 - one.probability) * (1 - second))
+                second = max(alike, key=lambda other: other.probability, default=None)
+                support = second.probability if second else 0
+                shown = second if second and camera == "thermal" and support > _SEEN_IN_RGB else one
+                kept[one.place] = self._judged(shown, 1 - (1 - one.probability) * (1 - support))
         return sorted(kept.values(), key=lambda one: -one.confidence)
 
     def _judged(self, prospect: Prospect, is_of_kind: float) -> Candidate:
@@ -107,12 +116,14 @@ class Checks:
         """Where only thermal sees it, RGB may show the colour of smoke."""
         if prospect.place.camera == self._scene.main:
             return False
-        return _margin(self._scene, Place("rgb", prospect.place.box), self._kind.name, VEILS)["margin"] < 0
+        box = prospect.place.box
+        stands_out = contrast(self._scene.pictures["rgb"], box) > _PLAIN_CONTRAST
+        return _margin(self._scene, Place("rgb", box), self._kind.name, VEILS)["margin"] < -_PLAIN_VEIL * stands_out
 
     def _holds(self, prospect: Prospect, claim: Claim) -> float | None:
         box = prospect.place.box
         if isinstance(claim, Colour):
-            return None if self._is_veiled(prospect) else _colour_holds(self._scene, box, claim)
+            return None if self._is_veiled(prospect) else _colour_holds(self._scene, prospect, claim)
         if claim.sort != "neighbour":
             return judge(claim.sort, detail_evidence(self._scene, prospect, self._kind, claim))
         if claim.thing not in self._neighbours:

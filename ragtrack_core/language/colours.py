@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from ragtrack_core.language import matcher
 from ragtrack_core.language.claims import COLOURS, GREYS, Colour
+from ragtrack_core.language.garments import GARMENTS
 from ragtrack_core.language.judging import judge
 from ragtrack_core.language.outliner import Outline
 from ragtrack_core.language.views import cut_out
@@ -32,6 +33,7 @@ _WORDINGS = {
     "carried": "person with a {} bag",
 }
 PARTS = tuple(_WORDINGS)
+_LARGE_PARTS = ("top", "trousers")
 PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
 _NEIGHBOURS = {
     "red": ("pink", "orange", "brown"),
@@ -55,14 +57,14 @@ class Sample(NamedTuple):
     mask: np.ndarray
     places: np.ndarray
     """Of each pixel: across and down in the box, the box's aspect, and how unlike the background it is."""
+    garments: np.ndarray
     tokens: np.ndarray
     opinions: np.ndarray
     """SigLIP's logits for `PROMPTS`."""
 
     @classmethod
-    def of(
-        cls, picture: np.ndarray, region: Box, box: Box, outline: Outline, tokens: np.ndarray, opinions: np.ndarray
-    ) -> "Sample":
+    def of(cls, picture: np.ndarray, region: Box, box: Box, outline: Outline, *seen: np.ndarray) -> "Sample":
+        """`seen` is the last three fields."""
         to_picture, to_mask = scaling((SIDE, SIDE), region[2:]), scaling(outline.region[2:], outline.logits.shape)
         to_picture[:2, 2] += np.subtract(region[:2], outline.region[:2])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -75,14 +77,14 @@ class Sample(NamedTuple):
         distances = np.linalg.norm(pixels[:, :, None] - rim[:: 1 + len(rim) // _RIM_PIXELS], axis=-1)
         unlike = np.tanh(np.percentile(distances, 20, axis=-1) / _UNLIKE) - 0.5
         places = np.stack([across, down, aspect, unlike], -1).astype(np.float32)
-        return cls(pixels, mask, places, tokens, opinions.astype(np.float32))
+        return cls(pixels, mask, places, *(one.astype(np.float32) for one in seen))
 
 
 class ColourNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.naming = nn.Sequential(nn.Linear(7, 32), nn.Tanh(), nn.Linear(32, len(COLOURS)))
-        self.by_place = nn.Sequential(nn.Linear(4, 16), nn.Tanh(), nn.Linear(16, len(PARTS)))
+        self.by_place = nn.Sequential(nn.Linear(4 + len(GARMENTS), 16), nn.Tanh(), nn.Linear(16, len(PARTS)))
         self.by_content = nn.Linear(matcher.WIDTH, len(PARTS), bias=False)
         self.content_colour = nn.Linear(matcher.WIDTH, len(COLOURS), bias=False)
         self.by_mask = nn.Parameter(torch.ones(len(PARTS)))
@@ -104,21 +106,20 @@ class ColourNetwork(nn.Module):
         )
 
     def forward(
-        self, pixels: Tensor, mask: Tensor, places: Tensor, tokens: Tensor, opinions: Tensor
+        self, pixels: Tensor, mask: Tensor, places: Tensor, garments: Tensor, tokens: Tensor, opinions: Tensor
     ) -> tuple[Tensor, ...]:
         """A batch of samples -> each part's log probabilities and shares of colours, brightness, and place."""
-        pixels = pixels.flatten(1, 2) / 255
+        side, pixels = pixels.shape[1], pixels.flatten(1, 2) / 255
         content = self.by_content(tokens).transpose(1, 2).unflatten(2, (matcher.GRID, matcher.GRID))
-        where = (
-            F.interpolate(content, SIDE, mode="bilinear").flatten(2) + 3 * self.by_place(3 * places).flatten(1, 2).mT
-        )
+        placed = self.by_place(torch.cat([3 * places, garments], -1)).flatten(1, 2).mT
+        where = F.interpolate(content, side, mode="bilinear").flatten(2) + 3 * placed
         outside = (places[..., :2].abs().amax(-1) - 0.5).clamp(min=0).flatten(1)[:, None]
         inside = F.logsigmoid(mask.flatten(1).clamp(-5, 5) - 1)[:, None]
         where = (where + self.by_mask[:, None] * inside - 30 * outside).softmax(-1)
         shares = where @ self.names(pixels).softmax(-1)
         opinions = opinions.unflatten(1, self.leaning.shape) - self.usual_opinions
         logits = self.trust[:, :1] * ((shares + 0.003).log() + self.salience) + self.trust[:, 1:] * opinions
-        cells = F.avg_pool2d(where.unflatten(2, (SIDE, SIDE)), SIDE // matcher.GRID, divisor_override=1).flatten(2)
+        cells = F.avg_pool2d(where.unflatten(2, (side, side)), side // matcher.GRID, divisor_override=1).flatten(2)
         logits = logits + self.content_colour(
             F.dropout(cells @ F.layer_norm(tokens, (matcher.WIDTH,)), 0.5, self.training)
         )
@@ -126,15 +127,19 @@ class ColourNetwork(nn.Module):
 
 
 def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Sequence[str]) -> dict[str, float]:
-    """From one part's outputs."""
-    columns = list(map(COLOURS.index, hues))
-    chance = float(np.clip(chances[columns].sum(), 1e-6, 1 - 1e-6))
+    """From the outputs for all parts."""
+    row, columns = PARTS.index(part), list(map(COLOURS.index, hues))
+    named, covered = chances[:, columns].sum(1), shares[:, columns].sum(1)
+    chance = float(np.clip(named[row], 1e-6, 1 - 1e-6))
+    others = [PARTS.index(one) for one in _LARGE_PARTS if part not in (one, "whole")]
     pairs = ({one, other} for one, others in _NEIGHBOURS.items() for other in others)
     neighbours = [one for pair in pairs if pair & set(hues) for one in pair]
     return {
         "odds": math.log(chance / (1 - chance)),
-        "nearly": math.log(chances[[COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),
-        "share": math.log(shares[columns].sum() + 0.003),
+        "nearly": math.log(chances[row, [COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),
+        "share": math.log(covered[row] + 0.003),
+        "elsewhere": float(named[others].max(initial=0)),
+        "share_elsewhere": math.log((covered[others].max() + 0.02) / (covered[row] + 0.02)) if others else 0.0,
         "is_plain": float(bool(GREYS & set(hues))),
         "is_small": float(part in ("hat", "carried")),
     }
@@ -160,9 +165,7 @@ class Palette:
     def holds(self, claim: Colour) -> float:
         part, probability = PARTS.index(claim.part), 1.0
         if claim.hues:
-            probability = judge(
-                "colour", colour_evidence(self._chances[part], self._shares[part], claim.part, claim.hues)
-            )
+            probability = judge("colour", colour_evidence(self._chances, self._shares, claim.part, claim.hues))
             odds = probability * (_SHARED_ODDS if claim.shared else 1)
             probability = odds / (odds + 1 - probability)
         if claim.shade:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from ragtrack_core.errors import WeightsError, first_line
-from ragtrack_core.language import colours, spotter
+from ragtrack_core.language import colours, garments, spotter
 from ragtrack_core.language.detector import Detector
 from ragtrack_core.language.kinds import KINDS, SHADOWS, VEILS
 from ragtrack_core.language.matcher import Matcher
@@ -39,7 +39,7 @@ class Models:
 
     @cached_property
     def detector(self) -> Detector:
-        return Detector(self.device, self._threads, KINDS)
+        return Detector(self.device, self._threads, [*KINDS, *garments.NOUNS])
 
     @cached_property
     def matcher(self) -> Matcher:

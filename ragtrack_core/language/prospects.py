@@ -28,20 +28,39 @@ _LEAST_SPOT, _SURE_SPOT = 0.15, 0.35
 _SPOT_WORTH = {"rgb": 4.0, "thermal": 8.0}
 """In the detector's logits, to rank the two detectors' boxes together."""
 _SAME = 0.45
+_MATCHER_AT_BEST = {"likeness": math.inf, "likeness_lead": math.inf, "shadow_lead": -math.inf}
 
 
 @dataclass(frozen=True)
 class Prospect:
+    scene: Scene
+    kind: Kind
     place: Place
-    evidence: dict[str, float]
+    first_evidence: dict[str, float]
+    """All but the matcher's, which takes a pass of its own."""
     surroundings: Detections
-    is_spotters_kind: bool
+
+    @cached_property
+    def evidence(self) -> dict[str, float]:
+        kind, glimpse = self.kind, self.scene.glimpse(self.place)
+        logits = self.scene.models.matcher.logits(glimpse, [*kind.members, *kind.rivals, *SHADOWS])
+        likeness, rival, shadow = (float(part.max()) for part in np.split(logits, [len(kind.members), -len(SHADOWS)]))
+        seen = {"likeness": likeness, "likeness_lead": likeness - rival, "shadow_lead": shadow - likeness}
+        return self.first_evidence | seen
 
     @cached_property
     def probability(self) -> float:
+        return self._judged(self.evidence)
+
+    @cached_property
+    def ceiling(self) -> float:
+        """What the probability cannot exceed, as each piece of evidence pushes the judges only one way."""
+        return self._judged(self.first_evidence | _MATCHER_AT_BEST)
+
+    def _judged(self, evidence: dict[str, float]) -> float:
         """The thermal judge has seen only the thermal detector's own kinds, so for others the RGB one has a say."""
-        cameras = {self.place.camera} if self.is_spotters_kind else {self.place.camera, "rgb"}
-        return max(judge(f"kind_in_{camera}", self.evidence) for camera in cameras)
+        cameras = {self.place.camera} if self.kind.spotted_as else {self.place.camera, "rgb"}
+        return max(judge(f"kind_in_{camera}", evidence) for camera in cameras)
 
 
 class _Query:
@@ -102,8 +121,6 @@ class _Query:
         spotted = max((score for score, _ in spots), default=0.0)
         if may_move and enlarged > max(detected - 1, _LEAST_LOGIT) and (camera == "rgb" or spotted < _SURE_SPOT):
             place = Place(camera, tighter)
-        logits = self.scene.models.matcher.logits(self.scene.glimpse(place), [*kind.members, *kind.rivals, *SHADOWS])
-        likeness, rival, shadow = (float(part.max()) for part in np.split(logits, [len(kind.members), -len(SHADOWS)]))
         inside = cut_out(self.scene.pictures[camera], place.box, 16).astype(np.float32).reshape(-1, 3)
         darker = inside[inside.sum(1) <= np.percentile(inside.sum(1), 40)]
         evidence = {
@@ -112,21 +129,16 @@ class _Query:
             "beside_best": detected - float(self.logits(found).max(initial=UNSEEN)),
             "enlarged": enlarged,
             "enlarged_lead": enlarged_lead,
-            "likeness": likeness,
-            "likeness_lead": likeness - rival,
             "spotted": spotted * bool(kind.spotted_as),
             "spotted_among": spotted * bool(kind.spotted_among),
             "spotted_otherwise": max([spotted, *(float(spot.scores.max()) for _, spot in spots)]) - spotted,
             "unspotted": bool(self._columns) * max(0, 1 - spotted / _SURE_SPOT),
-            "shadow_lead": shadow - likeness,
             # A shadow is one flat tone on the ground's.
             "tones": math.log(1 + darker.std(0).mean()),
             "size": math.log(place.box.side),
         }
         around = found[found.shared_with(box) > 0]
-        return Prospect(
-            place, evidence, Detections.joined([around, closer]) if closer else around, bool(kind.spotted_as)
-        )
+        return Prospect(self.scene, kind, place, evidence, Detections.joined([around, closer]) if closer else around)
 
 
 def prospects(

@@ -8,10 +8,19 @@ import numpy as np
 
 from ragtrack_core.language import colours, matcher
 from ragtrack_core.language.detector import Detections
+from ragtrack_core.language.garments import garment_maps
 from ragtrack_core.language.matcher import Glimpse
 from ragtrack_core.language.models import Models
 from ragtrack_core.language.spotter import Spot
-from ragtrack_core.language.views import blue_cast, close_region, cut_out, is_colourless, is_dark, readable
+from ragtrack_core.language.views import (
+    blue_cast,
+    close_region,
+    cut_out,
+    is_colourless,
+    is_dark,
+    readable,
+    roomy_square,
+)
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame, grey
 
@@ -42,7 +51,7 @@ class Scene:
         self._spots: dict[str, list[Spot]] = {}
         self._closer: dict[Place, Detections] = {}
         self._glimpses: dict[Place, Glimpse] = {}
-        self._palettes: dict[Box, colours.Palette] = {}
+        self._palettes: dict[Place, colours.Palette] = {}
 
     @cached_property
     def blue_cast(self) -> np.ndarray | None:
@@ -70,12 +79,7 @@ class Scene:
         """Around those of these places that are small."""
         small = [place for place in places if place.box.side < _SMALL * max(self.size)]
         if new := [place for place in small if place not in self._closer]:
-            sides = [max(32, 2.2 * box.w, 2.2 * box.h) for _, box in new]
-            squares = [
-                (self.pictures[camera], Box.around(*box.centre, side, side))
-                for (camera, box), side in zip(new, sides, strict=True)
-            ]
-            found = self.models.detector.look_at(squares)
+            found = self.models.detector.look_at([(self.pictures[camera], roomy_square(box)) for camera, box in new])
             self._closer |= zip(new, found, strict=True)
         return {place: self._closer[place] for place in small}
 
@@ -85,15 +89,16 @@ class Scene:
             self._glimpses[place] = self.models.matcher.see([crop])[0]
         return self._glimpses[place]
 
-    def colour_sample(self, box: Box) -> colours.Sample:
-        picture, glimpse = self.pictures["rgb"], self.glimpse(Place("rgb", box))
-        outline, opinions = (
-            self.models.outliner.in_box(picture, box),
-            self.models.matcher.logits(glimpse, colours.PROMPTS),
-        )
-        return colours.Sample.of(picture, close_region(box, _CONTEXT), box, outline, glimpse.tokens, opinions)
+    def colour_sample(self, box: Box, around: Detections | None) -> colours.Sample:
+        """`around` is what the detector has seen there in RGB, if it has looked."""
+        picture, glimpse, region = self.pictures["rgb"], self.glimpse(Place("rgb", box)), close_region(box, _CONTEXT)
+        outline = self.models.outliner.in_box(picture, box)
+        garments = garment_maps(self.models.detector, around, box, region, colours.SIDE)
+        opinions = self.models.matcher.logits(glimpse, colours.PROMPTS)
+        return colours.Sample.of(picture, region, box, outline, garments, glimpse.tokens, opinions)
 
-    def palette(self, box: Box) -> colours.Palette:
-        if box not in self._palettes:
-            self._palettes[box] = colours.Palette(self.models.colours, self.colour_sample(box), self.blue_cast)
-        return self._palettes[box]
+    def palette(self, place: Place, around: Detections) -> colours.Palette:
+        if place not in self._palettes:
+            sample = self.colour_sample(place.box, around if place.camera == "rgb" else None)
+            self._palettes[place] = colours.Palette(self.models.colours, sample, self.blue_cast)
+        return self._palettes[place]

@@ -25,6 +25,13 @@ def blue_cast(picture: np.ndarray) -> np.ndarray | None:
     return (means[1] / means).clip(0.5, 2) if means[2] > _BLUISH * means[0] else None
 
 
+def contrast(picture: np.ndarray, box: Box) -> float:
+    """How far the boldest tenth of a box differs from what is near it."""
+    pixels = cut_out(picture, box.grown(1.4), 20).astype(np.float32)
+    detail = pixels - cv2.GaussianBlur(pixels, (0, 0), 3)
+    return float(np.percentile(np.linalg.norm(detail[3:-3, 3:-3], axis=2), 90))
+
+
 def readable(picture: np.ndarray, camera: str) -> np.ndarray:
     """Thermal without false colour, and either camera stretched to the full range."""
     if camera == "thermal":
@@ -41,6 +48,12 @@ def close_region(box: Box, context: float) -> Box:
     """The box with a margin. A narrow one is widened in part and stretched for the rest, to keep neighbours out."""
     least = 0.6 * context * max(box.w, box.h)
     return Box.around(*box.centre, max(box.w * context, least), max(box.h * context, least))
+
+
+def roomy_square(box: Box) -> Box:
+    """With as much around the box as the detector needs to see it enlarged."""
+    side = max(32, 2.2 * box.w, 2.2 * box.h)
+    return Box.around(*box.centre, side, side)
 
 
 def close_up(picture: np.ndarray, box: Box, size: int, context: float = 1.3) -> np.ndarray:
