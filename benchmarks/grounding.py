@@ -4,6 +4,7 @@ import argparse
 import csv
 import pickle
 import random
+import resource
 import sys
 import time
 from collections import Counter, defaultdict
@@ -136,7 +137,8 @@ def main():
             tracker.grounder.candidates(frame, text)
             seconds.append(time.perf_counter() - started)
         (first, *rest), megabytes = seconds, psutil.Process().memory_info().rss >> 20
-        print(f"first {first:.1f} s, median {np.median(rest):.2f} s, worst {max(rest):.2f} s; {megabytes} MB")
+        print(f"first {first:.1f} s, median {np.median(rest):.2f} s, worst {max(rest):.2f} s")
+        print(f"{megabytes} MB, and at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10}")
         return
     if args.cache and args.cache.exists():
         return report(pickle.loads(args.cache.read_bytes()), args.least, args.each)

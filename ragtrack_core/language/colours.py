@@ -43,6 +43,7 @@ _NEIGHBOURS = {
 }
 """Colours that one person's eyes, or another light, would give the other name."""
 SIDE = 40
+_NO_GARMENT = 0.1
 _RIM_PIXELS, _UNLIKE = 48, 60.0
 _DARK_BELOW, _LIGHT_ABOVE, _SHADE_SOFTNESS = 0.4, 0.5, 0.05
 """Of a part's mean brightness."""
@@ -88,6 +89,7 @@ class ColourNetwork(nn.Module):
         self.by_content = nn.Linear(matcher.WIDTH, len(PARTS), bias=False)
         self.content_colour = nn.Linear(matcher.WIDTH, len(COLOURS), bias=False)
         self.by_mask = nn.Parameter(torch.ones(len(PARTS)))
+        self.by_garment = nn.Parameter(torch.eye(len(GARMENTS) + 1)[: len(PARTS), 1:].clone())
         self.salience = nn.Parameter(torch.zeros(len(COLOURS)))
         self.trust = nn.Parameter(torch.tensor([[1.0, 0.5]] * len(PARTS)))
         self.leaning = nn.Parameter(torch.zeros(len(PARTS), len(COLOURS)))
@@ -113,6 +115,7 @@ class ColourNetwork(nn.Module):
         content = self.by_content(tokens).transpose(1, 2).unflatten(2, (matcher.GRID, matcher.GRID))
         placed = self.by_place(torch.cat([3 * places, garments], -1)).flatten(1, 2).mT
         where = F.interpolate(content, side, mode="bilinear").flatten(2) + 3 * placed
+        where = where + self.by_garment @ (garments.flatten(1, 2).mT + _NO_GARMENT).log()
         outside = (places[..., :2].abs().amax(-1) - 0.5).clamp(min=0).flatten(1)[:, None]
         inside = F.logsigmoid(mask.flatten(1).clamp(-5, 5) - 1)[:, None]
         where = (where + self.by_mask[:, None] * inside - 30 * outside).softmax(-1)

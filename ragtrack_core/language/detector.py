@@ -37,9 +37,9 @@ class DetectorImage(Definition):
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-        pixels = pictures.float() / 255
-        pixels = (pixels - pixels.new_tensor(OPENAI_CLIP_MEAN)) / pixels.new_tensor(OPENAI_CLIP_STD)
-        grid = self.model.image_embedder(pixels.permute(0, 3, 1, 2))[0]
+        pixels = pictures.permute(0, 3, 1, 2).float() / 255
+        mean, deviation = pixels.new_tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]
+        grid = self.model.image_embedder((pixels - mean) / deviation)[0]
         cells, head = grid.flatten(1, 2), self.model.class_head
         scale = F.elu(head.logit_scale(cells)) + 1
         boxes = self.model.box_predictor(cells, grid)
