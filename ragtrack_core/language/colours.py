@@ -142,7 +142,7 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
         "nearly": math.log(chances[row, [COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),
         "share": math.log(covered[row] + 0.003),
         "elsewhere": float(named[others].max(initial=0)),
-        "share_elsewhere": math.log((covered[others].max() + 0.02) / (covered[row] + 0.02)) if others else 0.0,
+        "share_elsewhere": math.log((covered[[row, *others]].max() + 0.02) / (covered[row] + 0.02)),
         "is_plain": float(bool(GREYS & set(hues))),
         "is_small": float(part in ("hat", "carried")),
     }
