@@ -32,14 +32,16 @@ WITHOUT_GARMENTS = 0.15
 """As for someone whom only thermal has found."""
 RULE_WEIGHT, BAND_WEIGHT, CONTENT_DECAY, LEANING_DECAY = 0.3, 0.5, 0.3, 0.03
 BANDS = {"top": (-0.32, -0.05), "trousers": (0.05, 0.33), "hat": (-0.5, -0.42)}
-"""Where the parts are in the box of someone who stands, which gives the fit its start."""
+"""Where the parts are in the box of someone who stands. With the garments' boxes, this guides the fit."""
 SHADE = 0.35, 0.28, 0.08
 """The most of red, green and blue that it takes."""
-TRUE_SHARE = 0.4
+TRUE_SHARE = 0.3
 """Of the claims that a candidate is held to, before looking."""
 MISPLACED_WEIGHT = 4
 """A false colour that is on another part counts this many times, as the likelier near miss."""
-AGAINST, EITHER_WAY = ("elsewhere", "share_elsewhere"), ("is_plain", "is_small")
+ARGUABLE_WEIGHT = 0.1
+"""That of a second colour, such as a logo's, beside the main one's."""
+AGAINST, EITHER_WAY = ("elsewhere", "share_elsewhere"), ("is_small",)
 
 
 def on_ground(scene, picture, box, rng):
@@ -126,7 +128,7 @@ def fit(inputs, wanted, standing):
 
 
 def fit_judge(logs, shares, wanted, folds):
-    """From the outputs on images left out to the probability of a claim. Arguable colours count as half true."""
+    """From the outputs on images left out to the probability of a claim."""
     rows, columns, hues = (wanted.amax(-1, True) > 0).expand_as(wanted).nonzero().numpy().T
     outputs = logs.exp().numpy(), shares.numpy()
     table = [
@@ -136,7 +138,8 @@ def fit_judge(logs, shares, wanted, folds):
     evidence, truths = np.array([list(row.values()) for row in table], np.float32), wanted.numpy()[rows, columns, hues]
     misplaced = (truths == 0) & (wanted.numpy()[rows, :, hues].max(1) == 1)
     false = np.where(misplaced, MISPLACED_WEIGHT, truths == 0)
-    weights = truths * TRUE_SHARE / truths.mean() + false * (1 - TRUE_SHARE) / false.mean()
+    true = np.where(truths == 0.5, ARGUABLE_WEIGHT, truths)
+    weights = true * TRUE_SHARE / true.mean() + false * (1 - TRUE_SHARE) / false.mean()
     weights, claims = weights.astype(np.float32), np.ceil(truths)
     kept = folds.numpy()[rows] != 0
     judge = monotonic.fit(list(table[0]), evidence[kept], claims[kept], weights[kept], AGAINST, EITHER_WAY, 6)

@@ -1,4 +1,4 @@
-"""The colour of an object and of each part of a person, from the pixels within its mask and from SigLIP's opinion.
+"""The colour of an object and of each part of a person, from its pixels, its mask, its garments and SigLIP's opinion.
 
 `fitting/colours.py` fits the network.
 """
@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ragtrack_core.language import matcher
-from ragtrack_core.language.claims import COLOURS, GREYS, Colour
+from ragtrack_core.language.claims import COLOURS, Colour
 from ragtrack_core.language.garments import GARMENTS
 from ragtrack_core.language.judging import judge
 from ragtrack_core.language.outliner import Outline
@@ -35,15 +35,9 @@ _WORDINGS = {
 PARTS = tuple(_WORDINGS)
 _LARGE_PARTS = ("top", "trousers")
 PROMPTS = [wording.format(colour) for wording in _WORDINGS.values() for colour in COLOURS]
-_NEIGHBOURS = {
-    "red": ("pink", "orange", "brown"),
-    "orange": ("yellow", "brown"),
-    "purple": ("pink", "blue"),
-    "grey": ("white", "brown"),
-}
-"""Colours that one person's eyes, or another light, would give the other name."""
 SIDE = 40
 _NO_GARMENT = 0.1
+"""What a pixel outside its garment's box still counts."""
 _RIM_PIXELS, _UNLIKE = 48, 60.0
 _DARK_BELOW, _LIGHT_ABOVE, _SHADE_SOFTNESS = 0.4, 0.5, 0.05
 """Of a part's mean brightness."""
@@ -135,15 +129,10 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
     named, covered = chances[:, columns].sum(1), shares[:, columns].sum(1)
     chance = float(np.clip(named[row], 1e-6, 1 - 1e-6))
     others = [PARTS.index(one) for one in _LARGE_PARTS if part not in (one, "whole")]
-    pairs = ({one, other} for one, others in _NEIGHBOURS.items() for other in others)
-    neighbours = [one for pair in pairs if pair & set(hues) for one in pair]
     return {
         "odds": math.log(chance / (1 - chance)),
-        "nearly": math.log(chances[row, [COLOURS.index(one) for one in {*hues, *neighbours}]].sum() + 1e-6),
-        "share": math.log(covered[row] + 0.003),
-        "elsewhere": float(named[others].max(initial=0)),
+        "elsewhere": float(named[[row, *others]].max() - named[row]),
         "share_elsewhere": math.log((covered[[row, *others]].max() + 0.02) / (covered[row] + 0.02)),
-        "is_plain": float(bool(GREYS & set(hues))),
         "is_small": float(part in ("hat", "carried")),
     }
 

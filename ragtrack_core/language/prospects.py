@@ -19,11 +19,11 @@ from ragtrack_core.result import Box
 FEW, MANY = CELLS_ACROSS**2, 2 * CELLS_ACROSS**2
 UNSEEN = -9.0
 """The detector's logit where it has no box."""
-_LEVELS = ((1.0, 0), (0.58, 300), (0.38, 600))
+_LEVELS, _LEVELS_IF_SPOTTED = ((0.58, 300), (0.38, 800)), ((0.58, 300), (0.38, 1200))
 """Each tile's share of the picture, and the size of picture from which it is worth the time."""
 _LEAST_LOGIT, _BELOW_BEST, _SURE_LOGIT = -4.6, 2.6, -2.0
 _LARGE, _LARGE_IF_SPOTTED = 0.1, 0.025
-"""Of the picture. A sure find of this size spares the finest tiles; sooner where the spotter sees the small ones."""
+"""Of the picture. A sure find of this size spares finer tiles; sooner where the spotter sees the small ones."""
 _LEAST_SPOT, _SURE_SPOT = 0.15, 0.35
 _SPOT_WORTH = {"rgb": 4.0, "thermal": 8.0}
 """In the detector's logits, to rank the two detectors' boxes together."""
@@ -78,14 +78,17 @@ class _Query:
         return [(min(1.0, float(spot.scores[self._columns].sum())), spot) for spot in spots]
 
     def _search(self, camera: str) -> Detections:
-        scene, longest = self.scene, max(self.scene.size)
-        shares = [share for share, least in _LEVELS if longest >= least]
-        if not scene.tiled or (camera == "thermal" and (self.kind.spotted_as or camera != scene.main)):
-            return scene.detections(camera, shares[:1])
-        found = scene.detections(camera, shares[:2])
-        large = _LARGE_IF_SPOTTED if self.kind.spotted_as else _LARGE
-        is_sure = (self.logits(found) > _SURE_LOGIT) & (found.boxes[:, 2:].prod(1) > (large * longest) ** 2)
-        return found if is_sure.any() else scene.detections(camera, shares)
+        """On ever finer tiles, until it has a sure find."""
+        scene, longest, is_spotted = self.scene, max(self.scene.size), bool(self.kind.spotted_as)
+        is_tiled = scene.tiled and (camera == "rgb" or (camera == scene.main and not is_spotted))
+        shares, large = [1.0], (_LARGE_IF_SPOTTED if is_spotted else _LARGE) * longest
+        for share, least in (_LEVELS_IF_SPOTTED if is_spotted else _LEVELS) if is_tiled else ():
+            found = scene.detections(camera, shares)
+            is_sure = (self.logits(found) > _SURE_LOGIT) & (found.boxes[:, 2:].prod(1) > large**2)
+            if longest < least or is_sure.any():
+                break
+            shares.append(share)
+        return scene.detections(camera, shares)
 
     def seeds(self) -> list[Place]:
         """Likeliest first."""
@@ -138,7 +141,8 @@ class _Query:
             "size": math.log(place.box.side),
         }
         around = found[found.shared_with(box) > 0]
-        return Prospect(self.scene, kind, place, evidence, Detections.joined([around, closer]) if closer else around)
+        around = Detections.joined([around, closer]) if closer else around
+        return Prospect(self.scene, kind, place, evidence, around)
 
 
 def prospects(

@@ -5,6 +5,10 @@ from support import clip, shared
 from ragtrack_core import AmbiguousTarget, Box, InputError, TargetNotFound, Tracker, hub
 from ragtrack_core.io import story
 from ragtrack_core.io.footage import Footage
+from ragtrack_core.language.kinds import Kind
+from ragtrack_core.language.prospects import prospects
+from ragtrack_core.language.scene import Scene
+from ragtrack_core.sensors.rig import Rig
 
 
 def test_colour_and_position_choose_between_two_balls(tracker, scene_frames):
@@ -45,6 +49,24 @@ def test_each_colour_is_checked_on_its_own_part(tracker):
     assert swapped[0].confidence < 0.1 and tracker.results == [started]
     with pytest.raises(AmbiguousTarget, match="2 things fit"):
         tracker.start(sample.rgb, sample.thermal, text="a person")
+
+
+def test_hair_is_not_taken_for_a_top(tracker):
+    sample = next(Footage(shared("data", "occlusions", "otb_Girl") / "visible.mp4", None).samples())
+    white, black = (tracker.find(sample.rgb, text=f"a woman in a {one} shirt")[0] for one in ("white", "black"))
+    assert white.confidence > 0.5 > black.confidence
+
+
+def test_a_colour_is_read_from_rgb_where_thermal_finds_a_small_person(tracker):
+    ((rgb, thermal, _),) = clip("gtot_Quarreling", 1)
+    assert tracker.start(rgb, thermal, text="the person in the green jacket").box.iou(Box(163, 73, 19, 38)) > 0.5
+
+
+@pytest.mark.parametrize("noun", ["person", "dog"])
+def test_the_matcher_cannot_lift_a_place_above_its_ceiling(tracker, noun):
+    sample, _ = next(story.samples())
+    found = prospects(Scene(tracker.grounder.models, Rig().frame(sample.rgb, sample.thermal)), Kind.of(noun))
+    assert found and all(one.probability <= one.ceiling for one in found)
 
 
 def test_a_colour_that_thermal_cannot_show_starts_nothing(tracker):
