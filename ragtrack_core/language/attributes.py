@@ -13,6 +13,8 @@ from ragtrack_core.language.scene import Place, Scene
 
 _SURE_KIND, _SURE_COLOUR, _SURE_SHADE, _SURE_THING = 0.5, 0.92, 0.9, 0.96
 """Lower says more, and more that is false."""
+_FAINT_PERSON, _CLEAR_LEAD = 0.12, 5
+"""The judge doubts that a place holds anything. A target does, so less will do if no other kind comes close."""
 _KINDS_TRIED = 3
 _LIKE_BARE_LEGS = ("brown", "white", "orange")
 _THINGS = ("riding a bicycle", "riding a horse", "with a backpack")
@@ -24,8 +26,10 @@ def recognised(scene: Scene, place: Place) -> Kind | None:
     names = dict.fromkeys(["person", *(THINGS[row] for row in np.argsort(-logits)[:_KINDS_TRIED])])
     chances = {name: prospect_at(scene, Kind.of(name), place).probability for name in names}
     # Someone on a bicycle is both, and the person is what is followed.
-    name = "person" if chances["person"] > _SURE_KIND else max(chances, key=chances.__getitem__)
-    return Kind.of(name) if chances[name] > _SURE_KIND else None
+    person, other = chances.pop("person"), max(chances, key=chances.__getitem__)
+    if person > min(_SURE_KIND, max(_FAINT_PERSON, _CLEAR_LEAD * chances[other])):
+        return Kind.of("person")
+    return Kind.of(other) if chances[other] > _SURE_KIND else None
 
 
 def _colour(scene: Scene, prospect: Prospect, part: str) -> str:

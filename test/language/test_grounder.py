@@ -62,7 +62,7 @@ def test_a_colour_is_read_from_rgb_where_thermal_finds_a_small_person(tracker):
     assert tracker.start(rgb, thermal, text="the person in the green jacket").box.iou(Box(163, 73, 19, 38)) > 0.5
 
 
-@pytest.mark.parametrize("noun", ["person", "dog"])
+@pytest.mark.parametrize("noun", ["person", "tree"])
 def test_the_matcher_cannot_lift_a_place_above_its_ceiling(tracker, noun):
     sample, _ = next(story.samples())
     found = prospects(Scene(tracker.grounder.models, Rig().frame(sample.rgb, sample.thermal)), Kind.of(noun))
