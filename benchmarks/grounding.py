@@ -8,7 +8,7 @@ import resource
 import sys
 import time
 from collections import Counter, defaultdict
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -131,8 +131,8 @@ def main():
     args = parser.parse_args()
     if args.time:
         tracker, seconds = Tracker.load(), []
-        requests = [(frame, text) for *_, frame, some in video_requests(args.data) for text, _ in some][:: args.time]
-        for frame, text in requests[:1] + requests:
+        requests = ((frame, text) for *_, frame, some in video_requests(args.data) for text, _ in some)
+        for frame, text in islice(requests, 0, None, args.time):
             started = time.perf_counter()
             tracker.grounder.candidates(frame, text)
             seconds.append(time.perf_counter() - started)

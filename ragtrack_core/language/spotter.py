@@ -1,5 +1,6 @@
 """A small detector of people, vehicles and aircraft in thermal images, which `fitting/spotter.py` fits."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.result import Box
 
 FORMAT = {"format": "ragtrack-spotter", "version": "1"}
@@ -78,6 +81,16 @@ class SpotterNetwork(nn.Module):
         return logits, _REACH * reaches.clamp(max=4).exp()
 
 
+def _folded(network: SpotterNetwork) -> SpotterNetwork:
+    """With each batch norm inside the convolution before it, which spares a copy of every map."""
+    for module in list(network.modules()):
+        for (name, layer), (following, norm) in pairwise(list(module.named_children())):
+            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                module.add_module(name, fuse_conv_bn_eval(layer, norm))
+                module.add_module(following, nn.Identity())
+    return network
+
+
 class Spot(NamedTuple):
     box: Box
     scores: np.ndarray
@@ -86,15 +99,17 @@ class Spot(NamedTuple):
 
 class Spotter:
     def __init__(self, network: SpotterNetwork, device: torch.device) -> None:
-        self._network, self._device = network.to(device), device
+        self._network, self._device = _folded(network).to(device), device
         self._network.to(memory_format=torch.channels_last)
 
     def spot(self, grey: np.ndarray) -> list[Spot]:
         """Best first."""
+        reuse_freed_memory()  # Its blocks and the other models' differ in size, so they would add up.
         longest = max(grey.shape)
         scale = min(max(longest, _SHORTEST), _LONGEST) / longest
         small = [one for one in self._pass(grey, scale) if one.box.side * scale < LARGEST_SIDE]
         large = [one for one in self._pass(grey, scale * _REDUCTION) if one.box.side * scale > LARGEST_SIDE / 2]
+        reuse_freed_memory()
         kept: list[Spot] = []
         for spot in sorted(small + large, key=lambda one: -one.scores.max()):
             if all(spot.box.iou(other.box) < _SAME or other.scores.argmax() != spot.scores.argmax() for other in kept):
