@@ -19,8 +19,9 @@ HOPELESS = 0.05
 _WORTH_A_LOOK = 0.25
 """A place that cannot reach this probability is not shown to the matcher, unless it is the best. Lower is slower."""
 _SEEN_IN_RGB = 0.5
+"""From this probability, the words are checked on RGB's own box of what thermal has found."""
 _PLAIN_CONTRAST, _PLAIN_VEIL = 40, 3.0
-"""To the matcher anything blurred looks like fog, so a place with this contrast has to by this many logits."""
+"""The matcher takes any blur for fog. Above this contrast, fog has to lead by this many logits."""
 _POSTURES = ("standing", "sitting", "lying down")
 _PART_OF_ANOTHER, _SAME = 0.75, 0.4
 _NEAR_SIDES = 1.0

@@ -5,7 +5,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import shared
+from support import clip, shared
 
 from ragtrack_core import Box, RagtrackError
 from ragtrack_core.io import story
@@ -42,6 +42,13 @@ def test_measured_attributes_describe_the_target_and_find_it_again(tracker):
     description = Describer.load().describe(Rig().frame(sample.rgb, sample.thermal), Box(*box))
     assert description.text == "A person in a red top and blue trousers."
     assert tracker.start(sample.rgb, sample.thermal, text=description.text).box.iou(Box(*box)) > 0.5
+
+
+def test_a_small_overexposed_person_is_described_and_bare_ground_is_not():
+    ((rgb, thermal, box),) = clip("rgbt234_aftertree", 1, start=93)
+    frame, describer = Rig().frame(rgb, thermal), Describer.load()
+    assert describer.describe(frame, box).text.startswith("A person in a white top")
+    assert not describer.describe(frame, box._replace(y=box.y + 2 * box.h)).accepted
 
 
 def test_a_local_model_is_run_and_its_sentence_is_true_or_replaced(ball):
