@@ -26,7 +26,8 @@ def recognised(scene: Scene, place: Place) -> Kind | None:
     names = dict.fromkeys(["person", *(THINGS[row] for row in np.argsort(-logits)[:_KINDS_TRIED])])
     chances = {name: prospect_at(scene, Kind.of(name), place).probability for name in names}
     # Someone on a bicycle is both, and the person is what is followed.
-    person, other = chances.pop("person"), max(chances, key=chances.__getitem__)
+    person = chances.pop("person")
+    other = max(chances, key=chances.__getitem__)
     if person > min(_SURE_KIND, max(_FAINT_PERSON, _CLEAR_LEAD * chances[other])):
         return Kind.of("person")
     return Kind.of(other) if chances[other] > _SURE_KIND else None

@@ -128,11 +128,11 @@ def colour_evidence(chances: np.ndarray, shares: np.ndarray, part: str, hues: Se
     row, columns = PARTS.index(part), list(map(COLOURS.index, hues))
     named, covered = chances[:, columns].sum(1), shares[:, columns].sum(1)
     chance = float(np.clip(named[row], 1e-6, 1 - 1e-6))
-    others = [PARTS.index(one) for one in _LARGE_PARTS if part not in (one, "whole")]
+    compared = [row] if part == "whole" else [row, *map(PARTS.index, _LARGE_PARTS)]
     return {
         "odds": math.log(chance / (1 - chance)),
-        "elsewhere": float(named[[row, *others]].max() - named[row]),
-        "share_elsewhere": math.log((covered[[row, *others]].max() + 0.02) / (covered[row] + 0.02)),
+        "elsewhere": float(named[compared].max() - named[row]),
+        "share_elsewhere": math.log((covered[compared].max() + 0.02) / (covered[row] + 0.02)),
         "is_small": float(part in ("hat", "carried")),
     }
 

@@ -82,13 +82,16 @@ class _Query:
         scene, longest, is_spotted = self.scene, max(self.scene.size), bool(self.kind.spotted_as)
         is_tiled = scene.tiled and (camera == "rgb" or (camera == scene.main and not is_spotted))
         shares, large = [1.0], (_LARGE_IF_SPOTTED if is_spotted else _LARGE) * longest
-        for share, least in (_LEVELS_IF_SPOTTED if is_spotted else _LEVELS) if is_tiled else ():
-            found = scene.detections(camera, shares)
+        found = scene.detections(camera, shares)
+        if not is_tiled:
+            return found
+        for share, least in _LEVELS_IF_SPOTTED if is_spotted else _LEVELS:
             is_sure = (self.logits(found) > _SURE_LOGIT) & (found.boxes[:, 2:].prod(1) > large**2)
             if longest < least or is_sure.any():
                 break
             shares.append(share)
-        return scene.detections(camera, shares)
+            found = scene.detections(camera, shares)
+        return found
 
     def seeds(self) -> list[Place]:
         """Likeliest first."""
