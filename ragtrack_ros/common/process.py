@@ -70,13 +70,25 @@ def start_ros() -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(_startup_fault(str(error))) from error
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+class _Stop:
+    """Ctrl-C or SIGTERM. It interrupts loading and tools, and lets a spinning node finish its callback."""
+
+    def __init__(self) -> None:
+        self.asked, self.interrupts = False, True
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, *_: object) -> None:
+        self.asked = True
+        if self.interrupts:
+            raise KeyboardInterrupt
 
 
 def run(create_node: Callable[[], Any], main: Callable[[Any], None] | None = None) -> NoReturn:
     """Spin a node, or call `main` with it, until Ctrl-C."""
-    node, status = None, 0
+    node, status, stop = None, 0, _Stop()
     try:
         start_ros()
         core = logging.getLogger("ragtrack_core")
@@ -89,15 +101,18 @@ def run(create_node: Callable[[], Any], main: Callable[[Any], None] | None = Non
         if main:
             main(node)
         else:
-            while True:
+            stop.interrupts = False
+            while not stop.asked:
                 executor.spin_once(timeout_sec=0.5)
-    except KeyboardInterrupt:
-        pass
     except RagtrackError as error:
         print(f"ragtrack: {error}", file=sys.stderr)
         status = 1
+    except BaseException:
+        # An interrupt that passes through rclpy's C++ comes out as another exception.
+        if not stop.asked:
+            raise
     # `ros2 launch` passes on the Ctrl-C that the terminal has already sent.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    stop.interrupts = False
     if node is not None:
         node.destroy_node()
     rclpy.try_shutdown()
