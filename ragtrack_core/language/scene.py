@@ -51,7 +51,7 @@ class Scene:
         self._spots: dict[str, list[Spot]] = {}
         self._closer: dict[Place, Detections] = {}
         self._glimpses: dict[Place, Glimpse] = {}
-        self._palettes: dict[Place, colours.Palette] = {}
+        self._palettes: dict[tuple[Place, bytes], colours.Palette] = {}
 
     @cached_property
     def blue_cast(self) -> np.ndarray | None:
@@ -98,7 +98,8 @@ class Scene:
         return colours.Sample.of(picture, region, box, outline, garments, glimpse.tokens, opinions)
 
     def palette(self, place: Place, around: Detections) -> colours.Palette:
-        if place not in self._palettes:
+        # Another text may have had the detector look closer, and so see other garments.
+        if (key := (place, around.boxes.tobytes())) not in self._palettes:
             sample = self.colour_sample(place.box, around if place.camera == "rgb" else None)
-            self._palettes[place] = colours.Palette(self.models.colours, sample, self.blue_cast)
-        return self._palettes[place]
+            self._palettes[key] = colours.Palette(self.models.colours, sample, self.blue_cast)
+        return self._palettes[key]

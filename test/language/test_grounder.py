@@ -1,4 +1,5 @@
 import cv2
+import numpy as np
 import pytest
 from support import clip, shared
 
@@ -7,7 +8,8 @@ from ragtrack_core.io import story
 from ragtrack_core.io.footage import Footage
 from ragtrack_core.language.kinds import Kind
 from ragtrack_core.language.prospects import prospects
-from ragtrack_core.language.scene import Scene
+from ragtrack_core.language.request import parse
+from ragtrack_core.language.scene import Place, Scene
 from ragtrack_core.sensors.rig import Rig
 
 
@@ -39,6 +41,16 @@ def test_near_misses_on_real_footage_are_refused(tracker, text):
     ((rgb, _, _),) = clip("uav123_person11", 1)
     with pytest.raises(TargetNotFound, match="is not"):
         tracker.start(rgb, None, text=text)
+
+
+def test_a_scene_reads_colours_alike_whatever_it_was_asked_before(tracker):
+    sample, box = next(story.samples())
+    frame, place = Rig().frame(sample.rgb, None), Place("rgb", Box(*box))
+    (claim,) = parse("the person in a red jacket").claims
+    used, fresh = (Scene(tracker.grounder.models, frame) for _ in range(2))
+    around = used.detections("rgb", [1.0])
+    without_garments = used.palette(place, around[np.arange(0)]).holds(claim)
+    assert used.palette(place, around).holds(claim) == fresh.palette(place, around).holds(claim) != without_garments
 
 
 def test_each_colour_is_checked_on_its_own_part(tracker):
