@@ -44,6 +44,7 @@ setup(
             "language/*.safetensors",
             "language/judges/*",
             "console/page/*",
+            "runtime/*.onnx",
             "tracking/*.json",
             "training/recipes/*",
         ],

@@ -24,6 +24,7 @@ class DelayedTracker(Tracker):
             if self._free_at >= frame.time or not target.has_news():
                 break
             self.begin(target.look(), max(self._free_at, target.frame.time + FRAME_SECONDS))
+        target.motion.align()
         self.loop.advance(frame)
         return target.result
 

@@ -193,7 +193,7 @@ class Session:
                 self._fail(error)
 
     def _idle_seconds(self) -> float:
-        if self._pairs or any(not one.at_stop for one in self._catching_up.values()):
+        if self._pairs or self._loop.unaligned or any(not one.at_stop for one in self._catching_up.values()):
             return 0
         due = self.pairer.next_due()
         due = min(self._silence_due, self._searches.next_due(), math.inf if due is None else due)
@@ -219,6 +219,9 @@ class Session:
         self._catch_up()
         if not (self._network_is_busy or self._pairs):
             self._ask_network()
+        # One at a time, so that a frame which arrives meanwhile hardly waits.
+        if not self._pairs and (unaligned := self._loop.unaligned):
+            unaligned[0].motion.align()
 
     def _track(self, pair: Pair) -> None:
         rgb, thermal = pair.decode(self._bad_image)

@@ -84,7 +84,7 @@ def _middle(values: np.ndarray) -> float:
     return sorted(values.tolist())[len(values) // 2]
 
 
-def _colours(pixels: np.ndarray) -> np.ndarray:
+def colour_bins(pixels: np.ndarray) -> np.ndarray:
     return (pixels >> 5) @ np.array([64, 8, 1], np.uint16)
 
 
@@ -93,8 +93,8 @@ def _coarse_step(before: np.ndarray, after: np.ndarray, size: tuple[float, float
     before, after, middle = cv2.pyrDown(before), cv2.pyrDown(after), _PATCH // 4
     across, down = (min(middle - 1, max(2, round(0.9 * extent / 4))) for extent in size)
     target = before[middle - down : middle + down, middle - across : middle + across]
-    own, around = (np.bincount(_colours(pixels).ravel(), minlength=512) for pixels in (target, before))
-    telling = ((own + 0.1) / (around + 1)).astype(np.float32)[_colours(after)]
+    own, around = (np.bincount(colour_bins(pixels).ravel(), minlength=512) for pixels in (target, before))
+    telling = ((own + 0.1) / (around + 1)).astype(np.float32)[colour_bins(after)]
     colours = cv2.blur(telling, target.shape[1::-1], anchor=(0, 0))[: 1 - len(target), : 1 - target.shape[1]]
     steps = np.arange(colours.shape[1]) - (middle - across) + 1j * (np.arange(len(colours))[:, None] - (middle - down))
     pattern = cv2.matchTemplate(after, target, cv2.TM_CCOEFF_NORMED)
@@ -115,6 +115,11 @@ class Patch:
         self._pixels = {camera: self._cut(frame, camera) for camera in frame.seeing(box)}
         if len(self._pixels) == 2 and frame.fresh and self._contrast("thermal") > _DIM_RGB * self._contrast("rgb"):
             self._pixels = dict(reversed(self._pixels.items()))
+
+    @property
+    def cameras(self) -> list[str]:
+        """The one that shows the target better comes first."""
+        return list(self._pixels)
 
     def flow(self, frame: Frame, guess: complex) -> Flow | None:
         """By the camera that shows the target better, or failing that by the other."""

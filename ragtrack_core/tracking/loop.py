@@ -35,6 +35,10 @@ class Loop:
     def results(self) -> list[Result]:
         return [target.result for target in self.targets.values()]
 
+    @property
+    def unaligned(self) -> list[Target]:
+        return [target for target in self.targets.values() if not (target.behind or target.motion.is_aligned)]
+
     def advance(self, frame: Frame) -> Moment:
         """Move every target to this frame, except those that are still catching up."""
         self.frame, moment = frame, self._camera.moment(frame)

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from ragtrack_core.result import Box
 from ragtrack_core.sensors.frame import Frame
+from ragtrack_core.tracking.anchor import Anchor
 from ragtrack_core.tracking.filter import Estimate, Odometry
 from ragtrack_core.tracking.flow import Moment, Patch, Shift
 
 _VELOCITY_SECONDS = 0.05
 _COASTING_SECONDS = 0.5
+_FLOW_ALONE_SECONDS = 0.05
+"""For this long after an answered frame, flow has not drifted enough to be worth aligning."""
 _SAME_PLACE = 0.5
 """Below this IoU between an answer and its prediction, the flow since then was of something else."""
 _MOST_FRAMES_REDONE = 20
@@ -47,6 +50,8 @@ class Motion:
         """For how long flow has failed since the last answer, with no turn from TF in its place."""
         self._own_velocity = self._camera_velocity = 0j
         self._patch: Patch | None = Patch(frame, box)
+        self._anchor = Anchor(frame, box)
+        self.is_aligned = True
         self._camera, self._frames = Shift(), 0
         self._predicted = frame, self.estimate
         self._awaiting = self._is_turning = False
@@ -69,8 +74,20 @@ class Motion:
         self._camera, self._frames = self._camera.then(moment.camera), self._frames + 1
         self._move(moment)
 
+    def align(self) -> None:
+        """Take back what flow has drifted since the last answer. It can wait until the frame's box has gone out."""
+        frame, anchor = self.frame, self._anchor
+        is_due = not self.is_aligned and self.following and frame.time - anchor.time > _FLOW_ALONE_SECONDS
+        cameras = self._patch.cameras if is_due and frame.fresh and self._patch else []
+        if camera := next((camera for camera in cameras if camera in anchor.pictures), None):
+            box = anchor.aligned(frame, camera, self.estimate.box)
+            self.estimate = self.estimate._replace(centre=complex(*box.centre), w=box.w, h=box.h)
+            self._settle()
+        self.is_aligned = True
+
     def predict(self) -> Prediction:
         """For the newest frame, which the next `correct` then refers to."""
+        self.align()
         spread = math.sqrt(self.estimate.centre_variance)
         since = self._camera, self.flow_quality, self._frames, self.frame.size != self._predicted[0].size
         sweep = self._is_turning * self.velocity / self.estimate.box.side
@@ -86,6 +103,7 @@ class Motion:
             return
         was_following, self.following, self.blind_seconds = self.following, True, 0.0
         self.estimate = Estimate.at(box) if score is None else predicted.corrected(box, score)
+        self._anchor = Anchor(frame, self.estimate.box)
         if score is None:
             self._own_velocity *= was_following
         elsewhere = not was_following or predicted.box.iou(box) < _SAME_PLACE
@@ -137,3 +155,4 @@ class Motion:
         centre = complex(min(max(centre.real, -w), width + w), min(max(centre.imag, -h), height + h))
         self.estimate = self.estimate._replace(centre=centre, w=w, h=h)
         self._patch = Patch(self.frame, self.estimate.box) if self.following else None
+        self.is_aligned = False

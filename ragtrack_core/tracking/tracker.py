@@ -9,6 +9,7 @@ from ragtrack_core.language.choice import LEAST_CONFIDENCE, checked_confidence, 
 from ragtrack_core.language.request import checked_text, parse
 from ragtrack_core.model.config import ModelConfig
 from ragtrack_core.result import Box, Candidate, Result, checked_point
+from ragtrack_core.runtime.aligner import load_aligner
 from ragtrack_core.runtime.engine import Engine
 from ragtrack_core.runtime.loading import engines
 from ragtrack_core.sensors.frame import Frame
@@ -39,6 +40,7 @@ class Tracker:
         self.loop, self.answerer = Loop(), Answerer(engine)
         self._grounder = grounder
         self._last_id = 0
+        load_aligner()  # Now, so that no frame waits for it.
 
     @classmethod
     def load(
@@ -156,6 +158,8 @@ class Tracker:
         """Move siblings to a frame each, in shared passes of the network."""
         for tracker, (rgb, thermal, time) in zip(trackers, inputs, strict=True):
             tracker.loop.advance(tracker.rig.frame(rgb, thermal, time))
+            for target in tracker.loop.unaligned:
+                target.motion.align()
         targets = [target for tracker in trackers for target in tracker.loop.targets.values() if target.has_news()]
         self._ask([target for target in targets if target.is_due() or not self.engine.has_light_pass])
 

@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import clip
 
 from ragtrack_core import Box
 from ragtrack_core.sensors.frame import Frame, View
+from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.tracking.camera_motion import CameraMotion
 from ragtrack_core.tracking.filter import Estimate, Odometry
 from ragtrack_core.tracking.motion import Motion
@@ -63,6 +65,40 @@ def test_a_late_answer_ends_where_the_target_is_now(error):
     now = advance(range(2, 10))
     motion.correct(truth, 0.9)
     assert motion.estimate.box.iou(now) > 0.85
+
+
+@given(st.tuples(*[st.integers(-4, 4)] * 2), st.complex_numbers(max_magnitude=10))
+def test_aligning_takes_back_a_drift(step, drift):
+    motion, advance = started(step=step, pan=(3, 1))
+    advance(range(1, 4))
+    motion.estimate = motion.estimate._replace(centre=motion.estimate.centre + drift)
+    for index in range(4, 7):
+        motion.align()
+        truth = advance([index])
+    assert motion.estimate.box.iou(truth) > 0.8
+
+
+def test_a_hidden_target_is_not_aligned_with_what_hides_it():
+    motion, advance = started(pan=(5, -3))
+    motion.coast()
+    advance(range(1, 6), shown=False)
+    coasting = motion.estimate
+    motion.align()
+    assert motion.estimate == coasting
+
+
+def test_aligning_keeps_closer_to_a_real_sprinter_than_flow_alone():
+    def carried(start, aligning):
+        motion = Motion(moments[start].frame, frames[start][2])
+        for moment in moments[start + 1 : start + 11]:
+            motion.advance(moment)
+            if aligning:
+                motion.align()
+        return motion.estimate.box.iou(frames[start + 10][2])
+
+    camera, frames = CameraMotion(), clip("vot_bolt1", 160)
+    moments = [camera.moment(Rig().frame(rgb, None, index / 30)) for index, (rgb, *_) in enumerate(frames)]
+    assert np.mean([carried(start, True) - carried(start, False) for start in range(0, 150, 10)]) > 0.05
 
 
 @given(st.integers(1, 12))
