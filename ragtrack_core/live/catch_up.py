@@ -19,6 +19,8 @@ _NEWEST_SHARE = 0.3
 _ALIKE = 0.8
 """Below this correlation with its picture at the last stop, the box may have slipped or been covered."""
 _PICTURE = 12, 12
+_ALIGN_GAP = 0.09
+"""Seconds of footage between alignments, each of which takes as long as flow does for two frames."""
 _SLICE_SECONDS = 0.001
 """The longest that a camera's frame has to wait for this."""
 
@@ -35,6 +37,7 @@ class CatchUp:
         self.target, self.at_stop = target, False
         target.behind = newest > target.frame.time
         self._stop_seconds, self._stopped_at = 0.0, newest
+        self._aligned_at = target.frame.time
         self._set_off()
 
     def answered(self, newest: float) -> None:
@@ -47,6 +50,9 @@ class CatchUp:
         while target.behind and not self.at_stop and time.monotonic() < deadline:
             if moment := history.following(target.frame.time):
                 target.advance(moment)
+            if target.frame.time - self._aligned_at > _ALIGN_GAP:
+                self._aligned_at = target.frame.time
+                target.motion.align()
             self._stopped_at = newest = history.at(0).time
             target.behind = newest > target.frame.time
             self.at_stop = newest - target.frame.time > _LAST_STRETCH and self._needs_look()

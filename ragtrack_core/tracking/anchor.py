@@ -35,7 +35,7 @@ def _dense_flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     search.setPatchSize(6)
     search.setPatchStride(3)
     search.setGradientDescentIterations(6)
-    return search.calc(before, after, None)  # type: ignore[call-overload]
+    return search.calc(before, after, None)
 
 
 def _cells(pixels: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def cues(before: np.ndarray, after: np.ndarray, extent: np.ndarray) -> np.ndarra
     cv2.normalize(both, both, 0, 255, cv2.NORM_MINMAX)
     old, new = grey(both).reshape(2, SIZE, SIZE)
     flow = _dense_flow(old, new)
-    carried = cv2.remap(new, _PIXELS + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    carried = cv2.remap(new, _PIXELS + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     x, y = (min(max(round(SIZE / 2 * (1 - _CORE * share)), 2), SIZE // 2 - 2) for share in extent.tolist())
     core, colours = np.s_[y : SIZE - y, x : SIZE - x], colour_bins(both)
     own, around = (np.bincount(bins.ravel(), minlength=512) for bins in (colours[core], colours[:SIZE]))

@@ -96,8 +96,8 @@ def test_aligning_keeps_closer_to_a_real_sprinter_than_flow_alone():
                 motion.align()
         return motion.estimate.box.iou(frames[start + 10][2])
 
-    camera, frames = CameraMotion(), clip("vot_bolt1", 160)
-    moments = [camera.moment(Rig().frame(rgb, None, index / 30)) for index, (rgb, *_) in enumerate(frames)]
+    camera, rig, frames = CameraMotion(), Rig(), clip("vot_bolt1", 160)
+    moments = [camera.moment(rig.frame(rgb, None, index / 30)) for index, (rgb, *_) in enumerate(frames)]
     assert np.mean([carried(start, True) - carried(start, False) for start in range(0, 150, 10)]) > 0.05
 
 
