@@ -186,7 +186,10 @@ class Robust(Policy):
             self._refresh()
         grid = self._window(expected, prediction)
         sightings = yield from self._ask_any_way_up(prediction, expected, grid, afresh=is_due)
-        if not sightings[0].light or max(one.probability for one in sightings) > enough:
+        likeliest = max(one.probability for one in sightings)
+        # It has probably walked out, and would stay `tracking` for as long as a second pass takes.
+        has_left = prediction.hurried and likeliest < self._limits.guess and exit_edge(expected, self._size)
+        if not sightings[0].light or likeliest > enough or has_left:
             return sightings
         self._refresh()
         return (yield from self._ask(prediction, expected))

@@ -90,6 +90,23 @@ def test_a_verdict_does_not_wait_for_the_look_at_neighbours(tracker, scene_frame
     assert before == [(1, "tracking")] and step.call_count == 2
 
 
+@pytest.mark.parametrize(("margin", "passes"), [(2, 1), (120, 2)])
+def test_in_a_hurry_a_target_that_vanishes_at_the_edge_ends_tracking_after_one_pass(
+    tracker, scene_frames, margin, passes
+):
+    rgb, _, box = scene_frames[0]
+    left = round(box.x - margin)
+    views = [shifted(image, -left) for image in (rgb, hidden(rgb, box))]
+    tracker.start(views[0], None, box._replace(x=box.x - left))
+    (target,), verdicts = tracker.loop.targets.values(), []
+    tracker.loop.advance(tracker.rig.frame(views[1], None))
+    look = target.look()
+    look = look._replace(prediction=look.prediction._replace(box=box._replace(x=box.x - left), hurried=True))
+    with patch.object(tracker.engine, "step", wraps=tracker.engine.step) as step:
+        tracker.answerer.answer([look], verdicts.extend)
+    assert (verdicts[0].state, step.call_count) == ("uncertain", passes)
+
+
 @pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
 def test_a_live_network_that_skips_frames_spends_no_passes_on_turns(tracker, scene_frames, hertz, stride, hurried):
     tracker.start(*scene_frames[0])
