@@ -26,7 +26,9 @@ _SLICE_SECONDS = 0.001
 
 
 def _pictures(target: Target) -> dict[str, np.ndarray]:
-    frame, box = target.frame, target.motion.estimate.box
+    """Of the part in view: the black beyond the image's edge would make any two alike."""
+    frame = target.frame
+    box = target.motion.estimate.box.clipped(frame.size, 1)
     return {camera: frame.views[camera].averaged(box, _PICTURE) for camera in frame.seeing(box)}
 
 
