@@ -41,7 +41,7 @@ class Tracklet:
     unseen: float = 0.0
     patch: Patch | None = None
     crossed: bool = False
-    """It has touched the target since they were last seen apart, so the two may have been confused."""
+    """Since it was last seen apart from the target, it has touched that or jumped, so the two may be confused."""
 
     def advance(self, seconds: float, camera: Shift) -> None:
         kept = math.exp(-seconds / _COASTING_SECONDS)
@@ -103,8 +103,10 @@ class Neighbours:
     def see(self, frame: Frame, box: Box, score: float, signature: Signature, target: Box | None) -> None:
         """Only what is seen beside the target starts a track, which then goes on without it."""
         if tracklet := self.at(box):
+            # Faint peaks can draw a track over to where the target comes back.
+            has_jumped = score < _CERTAIN_SCORE and tracklet.box.iou(box) < _CERTAIN_OVERLAP
+            tracklet.crossed = target is None and (tracklet.crossed or has_jumped)
             tracklet.see(box, signature if target else tracklet.signature)
-            tracklet.crossed &= target is None
             tracklet.score, tracklet.patch = max(tracklet.score, score), Patch(frame, box)
         elif target:
 
