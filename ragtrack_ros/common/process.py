@@ -13,13 +13,15 @@ from typing import Any, NoReturn
 
 import cv2
 import rclpy
+from rclpy.action import ActionClient, ActionServer
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode
 from rclpy.signals import SignalHandlerOptions
 
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import InputError, RagtrackError
 from ragtrack_core.live.threads import SWITCH_SECONDS
-from ragtrack_ros.common import dds
+from ragtrack_ros.common import dds, segments
 
 
 class _RosLog(logging.Handler):
@@ -62,6 +64,7 @@ def _startup_fault(text: str) -> str:
 
 def start_ros() -> None:
     os.environ.update(dds.profile_variables(os.environ))
+    segments.remove_abandoned()
     reuse_freed_memory()
     cv2.setNumThreads(1)  # On images this small, its workers only spin.
     sys.setswitchinterval(SWITCH_SECONDS)
@@ -84,6 +87,16 @@ class _Stop:
         self.asked = True
         if self.interrupts:
             raise KeyboardInterrupt
+
+
+def _destroy(node: Any) -> None:
+    """rclpy leaves a node's actions and state machine, which keep it in the graph and hold its shared memory."""
+    node.destroy_node()
+    for waitable in list(node.waitables):
+        if isinstance(waitable, ActionClient | ActionServer):
+            waitable.destroy()
+    if isinstance(node, LifecycleNode):
+        node._state_machine.destroy_when_not_in_use()
 
 
 def run(create_node: Callable[[], Any], main: Callable[[Any], None] | None = None) -> NoReturn:
@@ -114,7 +127,7 @@ def run(create_node: Callable[[], Any], main: Callable[[Any], None] | None = Non
     # `ros2 launch` passes on the Ctrl-C that the terminal has already sent.
     stop.interrupts = False
     if node is not None:
-        node.destroy_node()
+        _destroy(node)
     rclpy.try_shutdown()
     sys.stdout.flush()
     # A model may be in mid-call on another thread, which Python's own exit would wait for or abort on.
