@@ -39,6 +39,7 @@ class OnnxFunction:
         inputs = [tensor.name for tensor in self._session.get_inputs()]
         self._places = {name: names.index(name) if names else int(name.removeprefix("input")) for name in inputs}
         self.provider: str = self._session.get_providers()[0]
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         try:

@@ -9,7 +9,7 @@ import torch
 from ragtrack_core.result import Box
 from ragtrack_core.runtime.aligner import load_aligner
 from ragtrack_core.sensors.frame import Frame, View, grey
-from ragtrack_core.tracking.flow import colour_bins
+from ragtrack_core.tracking.flow import colour_bins, target_shares
 
 SIZE, GRID = 32, 16
 """The pixels across a picture of the target, and the cells across each cue."""
@@ -51,8 +51,7 @@ def cues(before: np.ndarray, after: np.ndarray, extent: np.ndarray) -> np.ndarra
     carried = cv2.remap(new, _PIXELS + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     x, y = (min(max(round(SIZE / 2 * (1 - _CORE * share)), 2), SIZE // 2 - 2) for share in extent.tolist())
     core, colours = np.s_[y : SIZE - y, x : SIZE - x], colour_bins(both)
-    own, around = (np.bincount(bins.ravel(), minlength=512) for bins in (colours[core], colours[:SIZE]))
-    telling = ((own + 0.1) / (around + 0.5)).astype(np.float32)[colours]
+    telling = target_shares(colours[core], colours[:SIZE], prior=0.5)[colours]
     padded = cv2.copyMakeBorder(both[SIZE:], GRID // 2, GRID // 2 - 1, GRID // 2, GRID // 2 - 1, cv2.BORDER_REPLICATE)
     match = cv2.matchTemplate(padded[y:-y, x:-x], both[core], cv2.TM_CCOEFF_NORMED)
     contrasts = cv2.absdiff(carried, old), cv2.absdiff(new, old), *map(cv2.convertScaleAbs, cv2.spatialGradient(old))

@@ -88,13 +88,18 @@ def colour_bins(pixels: np.ndarray) -> np.ndarray:
     return (pixels >> 5) @ np.array([64, 8, 1], np.uint16)
 
 
+def target_shares(target: np.ndarray, picture: np.ndarray, prior: float) -> np.ndarray:
+    """For each colour bin, the share of a picture's pixels that are the target's. `prior` lowers it for rare ones."""
+    own, around = (np.bincount(bins.ravel(), minlength=512) for bins in (target, picture))
+    return ((own + 0.1) / (around + prior)).astype(np.float32)
+
+
 def _coarse_step(before: np.ndarray, after: np.ndarray, size: tuple[float, float]) -> complex:
     """Where the middle of one patch went in another, by its colours and its pattern. Blur hardly disturbs this."""
     before, after, middle = cv2.pyrDown(before), cv2.pyrDown(after), _PATCH // 4
     across, down = (min(middle - 1, max(2, round(0.9 * extent / 4))) for extent in size)
     target = before[middle - down : middle + down, middle - across : middle + across]
-    own, around = (np.bincount(colour_bins(pixels).ravel(), minlength=512) for pixels in (target, before))
-    telling = ((own + 0.1) / (around + 1)).astype(np.float32)[colour_bins(after)]
+    telling = target_shares(colour_bins(target), colour_bins(before), prior=1)[colour_bins(after)]
     colours = cv2.blur(telling, target.shape[1::-1], anchor=(0, 0))[: 1 - len(target), : 1 - target.shape[1]]
     steps = np.arange(colours.shape[1]) - (middle - across) + 1j * (np.arange(len(colours))[:, None] - (middle - down))
     pattern = cv2.matchTemplate(after, target, cv2.TM_CCOEFF_NORMED)

@@ -50,7 +50,8 @@ class Motion:
         """For how long flow has failed since the last answer, with no turn from TF in its place."""
         self._own_velocity = self._camera_velocity = 0j
         self._patch: Patch | None = Patch(frame, box)
-        self._anchor = Anchor(frame, box)
+        """Cut when there is time for it, or at the latest when the next frame comes."""
+        self._anchor, self._cameras = Anchor(frame, box), self._patch.cameras
         self.is_aligned = True
         self._camera, self._frames = Shift(), 0
         self._predicted = frame, self.estimate
@@ -67,8 +68,7 @@ class Motion:
         frame = moment.frame
         if frame.size != self.frame.size:
             x, y = (new / old for new, old in zip(frame.size, self.frame.size, strict=True))
-            self.estimate, self._patch = Estimate.at(self.estimate.box.scaled(x, y)), None
-            self._own_velocity = 0j
+            self.estimate, self._own_velocity = Estimate.at(self.estimate.box.scaled(x, y)), 0j
         self._is_turning = moment.bend is not None
         moment = Moment(frame, moment.shift_at(self.estimate.centre))
         self._camera, self._frames = self._camera.then(moment.camera), self._frames + 1
@@ -76,14 +76,16 @@ class Motion:
 
     def align(self) -> None:
         """Take back what flow has drifted since the last answer. It can wait until the frame's box has gone out."""
-        frame, anchor = self.frame, self._anchor
-        is_due = not self.is_aligned and self.following and frame.time - anchor.time > _FLOW_ALONE_SECONDS
-        cameras = self._patch.cameras if is_due and frame.fresh and self._patch else []
-        if camera := next((camera for camera in cameras if camera in anchor.pictures), None):
-            box = anchor.aligned(frame, camera, self.estimate.box)
+        was_aligned, self.is_aligned = self.is_aligned, True
+        if was_aligned or not self.following:
+            return
+        frame, anchor, box = self.frame, self._anchor, self.estimate.box
+        cameras = [camera for camera in self._cameras if camera in anchor.pictures and camera in frame.seeing(box)]
+        if cameras and frame.fresh and frame.time - anchor.time > _FLOW_ALONE_SECONDS:
+            box = anchor.aligned(frame, cameras[0], box)
             self.estimate = self.estimate._replace(centre=complex(*box.centre), w=box.w, h=box.h)
-            self._settle()
-        self.is_aligned = True
+            self._keep_in_bounds()
+        self._cut_patch()
 
     def predict(self) -> Prediction:
         """For the newest frame, which the next `correct` then refers to."""
@@ -108,13 +110,13 @@ class Motion:
             self._own_velocity *= was_following
         elsewhere = not was_following or predicted.box.iou(box) < _SAME_PLACE
         if elsewhere and 0 < len(self._moments) == len(self._steps):
-            self.frame, self._patch = frame, Patch(frame, self.estimate.box)
+            self.frame, self._patch = frame, None
             for moment in self._moments:
                 self._move(moment)
         else:
             for odometry in self._steps:
                 self.estimate = self.estimate.moved(odometry)
-            self._settle()
+            self._note_move()
         self._moments = []
 
     def carry_on(self) -> None:
@@ -131,7 +133,8 @@ class Motion:
         carried = camera.of(self.estimate.centre) - self.estimate.centre
         kept = math.exp(-seconds / _COASTING_SECONDS)
         guess = carried + self._own_velocity * _COASTING_SECONDS * (1 - kept)
-        flow = self._patch.flow(frame, guess) if self._patch and self.following else None
+        can_flow = self.following and frame.size == self.frame.size
+        flow = (self._patch or self._cut_patch()).flow(frame, guess) if can_flow else None
         if flow and self._is_turning and not flow.quality:
             flow = flow if abs(flow.step - guess) < _COARSE_REACH * self.estimate.box.side else None
         if flow:
@@ -146,13 +149,20 @@ class Motion:
         if self._awaiting:
             self._steps.append(odometry)
             self._moments += [moment] * (len(self._moments) < _MOST_FRAMES_REDONE)
-        self._settle()
+        self._note_move()
 
-    def _settle(self) -> None:
-        """Keep the box near the image and of a sane size, however long it coasts, and remember how it looks."""
+    def _note_move(self) -> None:
+        self._patch, self.is_aligned = None, False
+        self._keep_in_bounds()
+
+    def _cut_patch(self) -> Patch:
+        self._patch = Patch(self.frame, self.estimate.box)
+        self._cameras = self._patch.cameras
+        return self._patch
+
+    def _keep_in_bounds(self) -> None:
+        """Near the image and of a sane size, however long it coasts."""
         (width, height), (centre, w, h, *_), (least, most) = self.frame.size, self.estimate, _SIZE_LIMITS
         w, h = min(max(w, least), most * width), min(max(h, least), most * height)
         centre = complex(min(max(centre.real, -w), width + w), min(max(centre.imag, -h), height + h))
         self.estimate = self.estimate._replace(centre=centre, w=w, h=h)
-        self._patch = Patch(self.frame, self.estimate.box) if self.following else None
-        self.is_aligned = False

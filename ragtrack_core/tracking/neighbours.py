@@ -40,8 +40,8 @@ class Tracklet:
     velocity: complex = 0
     unseen: float = 0.0
     patch: Patch | None = None
-    crossed: bool = False
-    """Since it was last seen apart from the target, it has touched that or jumped, so the two may be confused."""
+    confusable: bool = False
+    """Since it was last seen apart from the target, it has touched that or jumped."""
 
     def advance(self, seconds: float, camera: Shift) -> None:
         kept = math.exp(-seconds / _COASTING_SECONDS)
@@ -54,7 +54,7 @@ class Tracklet:
         frame, before, velocity = prediction.frame, complex(*self.box.centre), self.velocity
         self.advance(seconds, prediction.camera)
         clear = not target_in_view or apart(self.box, prediction.box)
-        self.crossed |= not clear
+        self.confusable |= not clear
         flow = self.patch.flow(frame, complex(*self.box.centre) - before) if self.patch and clear else None
         if flow and flow.quality > _STEADY_FLOW:
             error = before + flow.step - complex(*self.box.centre)
@@ -97,7 +97,7 @@ class Neighbours:
         return any(
             one.box.iou(box) > _CERTAIN_OVERLAP
             for one in self._tracklets
-            if one.score > _CERTAIN_SCORE and one.unseen < _CERTAIN_UNSEEN and not one.crossed
+            if one.score > _CERTAIN_SCORE and one.unseen < _CERTAIN_UNSEEN and not one.confusable
         )
 
     def see(self, frame: Frame, box: Box, score: float, signature: Signature, target: Box | None) -> None:
@@ -105,7 +105,7 @@ class Neighbours:
         if tracklet := self.at(box):
             # Faint peaks can draw a track over to where the target comes back.
             has_jumped = score < _CERTAIN_SCORE and tracklet.box.iou(box) < _CERTAIN_OVERLAP
-            tracklet.crossed = target is None and (tracklet.crossed or has_jumped)
+            tracklet.confusable = target is None and (tracklet.confusable or has_jumped)
             tracklet.see(box, signature if target else tracklet.signature)
             tracklet.score, tracklet.patch = max(tracklet.score, score), Patch(frame, box)
         elif target:

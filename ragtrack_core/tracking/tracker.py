@@ -213,3 +213,5 @@ class Tracker:
     def _ask(self, targets: Sequence[Target]) -> None:
         looks = [target.look() for target in targets]
         self.answerer.answer(looks, lambda verdicts: list(map(Target.accept, targets, looks, verdicts)))
+        for target in targets:
+            target.motion.align()  # This copies what flow needs, before the caller reuses its buffers.

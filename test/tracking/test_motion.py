@@ -1,11 +1,14 @@
 import cv2
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import clip
 
 from ragtrack_core import Box
+from ragtrack_core.errors import WeightsError
+from ragtrack_core.runtime.aligner import SHIPPED, load_aligner
 from ragtrack_core.sensors.frame import Frame, View
 from ragtrack_core.sensors.rig import Rig
 from ragtrack_core.tracking.camera_motion import CameraMotion
@@ -60,7 +63,7 @@ def test_a_late_answer_ends_where_the_target_is_now(error):
     motion, advance = started(step=(3, 2))
     truth = advance([1])
     motion.estimate = motion.estimate._replace(centre=motion.estimate.centre - error, centre_variance=1)
-    motion._settle()
+    motion._note_move()
     motion.predict()
     now = advance(range(2, 10))
     motion.correct(truth, 0.9)
@@ -108,3 +111,11 @@ def test_the_filter_works_in_seconds(frames):
     for _ in range(frames):
         parts = parts.moved(Odometry(0.4 / frames, 0, 1, 1))
     assert (parts.centre, parts.slip_variance) == pytest.approx((whole.centre, whole.slip_variance))
+
+
+def test_an_aligner_of_another_version_is_refused(tmp_path):
+    model = onnx.load(SHIPPED)
+    onnx.helper.set_model_props(model, {"format": "ragtrack-aligner", "version": "2"})
+    onnx.save(model, tmp_path / "later.onnx")
+    with pytest.raises(WeightsError, match="not a ragtrack-aligner file of version 1"):
+        load_aligner(tmp_path / "later.onnx")
