@@ -8,7 +8,7 @@ import numpy as np
 from ragtrack_core.live.history import History
 from ragtrack_core.tracking.target import Target
 
-_LEAST_GAP, _DUE_GAP = 0.19, 2.0
+_LEAST_GAP, _DUE_GAP = 0.19, 4.0
 """Seconds of footage after a stop before another may be made, and before one is due however well flow follows."""
 _LAST_STRETCH = 0.5
 """This close to the newest frame, a look is better spent on that."""

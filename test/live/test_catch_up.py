@@ -37,7 +37,7 @@ def caught_up(tracker, lag, stop_seconds, changing):
 
 
 def test_a_target_that_stays_as_it_was_needs_few_stops(tracker):
-    assert 4 <= caught_up(tracker, 10, 0.1, changing=False)[0] <= 5
+    assert caught_up(tracker, 10, 0.1, changing=False)[0] == 2
     assert caught_up(tracker, 10, 0.1, changing=True)[0] > 25
 
 
