@@ -1,6 +1,7 @@
 """Targets that start on an old frame, as after a text search: how soon they are `tracking`, and on what."""
 
 import argparse
+import math
 import sys
 from functools import partial
 from pathlib import Path
@@ -40,12 +41,12 @@ def late_start(case, lag):
     while target.behind:
         catch_up.proceed(history)
         if catch_up.at_stop:
-            now = tracker.begin(target.look(), now)
-            target.accept(*tracker.pending, late=True)
+            now = tracker.begin(target, now)
+            tracker.deliver_by(math.inf, target)
             if now > history.at(0).time and not show_until(now):
                 return None
             catch_up.answered(history.at(0).time)
-    tracker.loop.targets[target.id], tracker.pending, frames = target, None, []
+    tracker.loop.targets[target.id], frames = target, []
     for shot in shots:
         result = tracker.update(shot.rgb, shot.thermal, shot.time)
         frames.append((result.box.iou(shot.truths[0]), result.seen, shot.truths[0].w > 0))

@@ -261,7 +261,8 @@ class Session:
         if not self.tracker.engine.batches:
             newest = self._history.at(0).time
             targets = [max(targets, key=lambda target: _claim(target, newest))]
-        looks, self._network_is_busy = [target.look() for target in targets], True
+        looks = [target.look(partial(self._events.put, target.doubt)) for target in targets]
+        self._network_is_busy = True
 
         def deliver(verdicts: list[Verdict]) -> None:
             self._events.put(partial(self._accept, targets, looks, verdicts))

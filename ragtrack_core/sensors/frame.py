@@ -46,23 +46,29 @@ class View:
             return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if self.bgr else pixels
 
-    def crop(self, region: Box, size: Size) -> np.ndarray:
-        """A region of the frame as 8-bit RGB of this size, black outside the view."""
+    def crop(self, region: Box, size: Size, edgeless: bool = False) -> np.ndarray:
+        """A region of the frame as 8-bit RGB of this size, black outside the view.
+
+        If `edgeless`, the outermost pixels go on instead: flow would cling to the black, which never moves.
+        """
         if self.from_frame is None and region == (0, 0, *size_of(self.pixels)):
             return self.develop(cv2.resize(self.pixels, size))  # The same sampling, several times as fast.
         matrix = scaling(size, (region.w, region.h))
         matrix[:2, 2] += region.x, region.y
         if self.from_frame is not None:
             matrix = self.from_frame @ matrix
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        if matrix[2, :2].any():
-            return self.develop(cv2.warpPerspective(self.pixels, matrix, size, flags=flags, borderValue=self.black))
-        affine = matrix[:2] / matrix[2, 2]
-        return self.develop(cv2.warpAffine(self.pixels, affine, size, flags=flags, borderValue=self.black))
+        warp, matrix = (
+            (cv2.warpPerspective, matrix) if matrix[2, :2].any() else (cv2.warpAffine, matrix[:2] / matrix[2, 2])
+        )
+        flags, border = (
+            cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            cv2.BORDER_REPLICATE if edgeless else cv2.BORDER_CONSTANT,
+        )
+        return self.develop(warp(self.pixels, matrix, size, flags=flags, borderMode=border, borderValue=self.black))
 
-    def averaged(self, region: Box, size: Size) -> np.ndarray:
+    def averaged(self, region: Box, size: Size, edgeless: bool = False) -> np.ndarray:
         """A crop with four samples to a pixel, for strong reductions."""
-        return cv2.resize(self.crop(region, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+        return cv2.resize(self.crop(region, (2 * size[0], 2 * size[1]), edgeless), size, interpolation=cv2.INTER_AREA)
 
     def snapshot(self, longest: int) -> "View":
         """A copy of bounded size, which stays true when the caller reuses its buffer."""

@@ -26,7 +26,7 @@ def extent_of(box: Box) -> np.ndarray:
 
 
 def picture(view: View, box: Box, extent: np.ndarray) -> np.ndarray:
-    return view.averaged(Box.around(*box.centre, *(box[2:] / extent)), (SIZE, SIZE))
+    return view.averaged(Box.around(*box.centre, *(box[2:] / extent)), (SIZE, SIZE), edgeless=True)
 
 
 def _dense_flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -148,7 +148,7 @@ class Patch:
 
     def _cut(self, frame: Frame, camera: str, step: complex = 0) -> np.ndarray:
         region = self._region._replace(x=self._region.x + step.real, y=self._region.y + step.imag)
-        return frame.views[camera].crop(region, (_PATCH, _PATCH))
+        return frame.views[camera].crop(region, (_PATCH, _PATCH), edgeless=True)
 
     def _fine(self, frame: Frame, camera: str, guess: complex) -> Flow | None:
         before, after = followed(grey(self._pixels[camera]), grey(self._cut(frame, camera, guess)), self._points)

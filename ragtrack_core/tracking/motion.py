@@ -1,6 +1,7 @@
 """Where a target is on every frame, and carrying an answer about an earlier frame up to the newest."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ragtrack_core.result import Box
@@ -18,6 +19,8 @@ _SAME_PLACE = 0.5
 _MOST_FRAMES_REDONE = 20
 _COARSE_REACH = 0.25
 """In sides: how far a coarse match may overrule a turn from TF."""
+_LEAST_IN_VIEW = 0.6
+"""A box that has been carried further out of the image coasts, since flow would follow what stays behind."""
 _SIZE_LIMITS = 2.0, 2.0
 """The least size in pixels, and the largest in images."""
 
@@ -37,6 +40,8 @@ class Prediction(NamedTuple):
     """The target's velocity in the image, in sides a second, while TF says that the camera turns."""
     hurried: bool = False
     """Live answers are so far apart that a pass more on this frame costs more than it tells."""
+    warn: Callable[[], object] = lambda: None
+    """To be called when a first pass finds nothing, so that the box is not `tracking` during further ones."""
 
 
 class Motion:
@@ -64,6 +69,10 @@ class Motion:
         """In the image, in pixels a second."""
         return self._own_velocity + self._camera_velocity + self.estimate.slip
 
+    @property
+    def _can_flow(self) -> bool:
+        return self.following and self.estimate.box.share_in(self.frame.size) > _LEAST_IN_VIEW
+
     def advance(self, moment: Moment) -> None:
         frame = moment.frame
         if frame.size != self.frame.size:
@@ -77,7 +86,7 @@ class Motion:
     def align(self) -> None:
         """Take back what flow has drifted since the last answer. It can wait until the frame's box has gone out."""
         was_aligned, self.is_aligned = self.is_aligned, True
-        if was_aligned or not self.following:
+        if was_aligned or not self._can_flow:
             return
         frame, anchor, box = self.frame, self._anchor, self.estimate.box
         cameras = [camera for camera in self._cameras if camera in anchor.pictures and camera in frame.seeing(box)]
@@ -133,7 +142,7 @@ class Motion:
         carried = camera.of(self.estimate.centre) - self.estimate.centre
         kept = math.exp(-seconds / _COASTING_SECONDS)
         guess = carried + self._own_velocity * _COASTING_SECONDS * (1 - kept)
-        can_flow = self.following and frame.size == self.frame.size
+        can_flow = self._can_flow and frame.size == self.frame.size
         flow = (self._patch or self._cut_patch()).flow(frame, guess) if can_flow else None
         if flow and self._is_turning and not flow.quality:
             flow = flow if abs(flow.step - guess) < _COARSE_REACH * self.estimate.box.side else None

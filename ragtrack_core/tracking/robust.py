@@ -12,7 +12,7 @@ from ragtrack_core.runtime.verifier import Verifier, load_verifier
 from ragtrack_core.sensors.frame import Frame
 from ragtrack_core.tracking.album import Album, Snapshot, with_view
 from ragtrack_core.tracking.evidence import Knowledge, Sighting
-from ragtrack_core.tracking.exits import exit_edge
+from ragtrack_core.tracking.exits import touches_edge
 from ragtrack_core.tracking.eyes import Eyes, Glance
 from ragtrack_core.tracking.motion import Prediction
 from ragtrack_core.tracking.neighbours import Tracklet, apart
@@ -187,10 +187,10 @@ class Robust(Policy):
         grid = self._window(expected, prediction)
         sightings = yield from self._ask_any_way_up(prediction, expected, grid, afresh=is_due)
         likeliest = max(one.probability for one in sightings)
-        # It has probably walked out, and would stay `tracking` for as long as a second pass takes.
-        has_left = prediction.hurried and likeliest < self._limits.guess and exit_edge(expected, self._size)
-        if not sightings[0].light or likeliest > enough or has_left:
+        if not sightings[0].light or likeliest > enough:
             return sightings
+        if likeliest < self._limits.guess:
+            prediction.warn()
         self._refresh()
         return (yield from self._ask(prediction, expected))
 
@@ -307,7 +307,7 @@ class Robust(Policy):
             self._learned_at = self._time
             known.identity.learn(best.signature)
             self.album = with_view(self.album, Snapshot.of(frame, box))
-            known.usual_box = known.usual_box if exit_edge(box, self._size) else box
+            known.usual_box = known.usual_box if touches_edge(box, self._size) else box
             self._templates.append(self._renewal or self.references.latest)
         strength = best.score if continues else None
         return Verdict(State.TRACKING, best.probability, tuple(best.signature), box, strength, renewed)
@@ -315,7 +315,7 @@ class Robust(Policy):
     def _miss(self, prediction: Prediction, best: Sighting, seconds: float) -> Verdict:
         known, limits, cameras = self._known, self._limits, tuple(best.signature)
         if not self._is_lost:
-            known.edge = known.edge or exit_edge(known.track.box, self._size)
+            known.edge = known.edge or known.exit.edge(known.track.box, self._size)
         near = math.dist(best.box.centre, prediction.box.centre) < 2 * prediction.box.side
         guess = best.box.clipped(self._size, 2) if near and best.probability > limits.guess else None
         self._missed += seconds

@@ -1,5 +1,7 @@
 """One followed target: motion on every frame, and the network's verdicts whenever they come."""
 
+from collections.abc import Callable
+
 from ragtrack_core.errors import InputError
 from ragtrack_core.result import Box, Result, State
 from ragtrack_core.sensors.frame import Frame
@@ -41,7 +43,7 @@ class Target:
             self._verdict = Verdict(State.LOST, 0.0, ())
             self.motion.coast()
         self._answered_at, self._period, self._skipped = frame.time, 0.0, 0.0
-        self._frames_since_verdict, self._verdict_was_late = 0, False
+        self._frames_since_verdict, self._verdict_was_late, self._is_doubted = 0, False, False
         self._last_tracked = box, frame.size
 
     @property
@@ -105,11 +107,17 @@ class Target:
         longest = _LONGEST_CERTAIN_WAIT if is_certain else _LONGEST_WAIT[self._verdict.state]
         return self.policy.every_frame or unsteady or not 0 < self.waited <= longest - self._period
 
-    def look(self) -> Look:
+    def look(self, warn: Callable[[], object] = lambda: None) -> Look:
+        """Where frames go on during the look, `warn` is to have `doubt` called."""
         if self._verdict_was_late:
             self._skipped += _NEWEST_SHARE * (self.waited - self._period - self._skipped)
         self.looked_at = self.frame
-        return Look(self.policy, self.motion.predict()._replace(hurried=self._skipped > _HURRIED_FROM), self.text)
+        prediction = self.motion.predict()._replace(hurried=self._skipped > _HURRIED_FROM, warn=warn)
+        return Look(self.policy, prediction, self.text)
+
+    def doubt(self) -> None:
+        """Until the next verdict."""
+        self._is_doubted = True
 
     def accept(self, look: Look, verdict: Verdict, late: bool = False) -> None:
         """A `late` verdict came after its frame was reported, so the next frame is the first to show it."""
@@ -117,7 +125,7 @@ class Target:
             self.motion.carry_on()
             return
         self._frames_since_verdict, self._verdict_was_late = 0, late
-        self._verdict, self._answered_at = verdict, look.prediction.frame.time
+        self._verdict, self._answered_at, self._is_doubted = verdict, look.prediction.frame.time, False
         if verdict.box:
             self.motion.correct(verdict.box, verdict.strength)
         else:
@@ -134,7 +142,8 @@ class Target:
             return State.LOST
         unbacked = age > BACKED_SECONDS or max(still, self.motion.blind_seconds) > BLIND_SECONDS or not frame.views
         gone = age > 0 and box.share_in(frame.size) < _LEAST_IN_VIEW
-        return State.UNCERTAIN if state is State.TRACKING and (unbacked or gone or self.behind) else state
+        is_unsure = unbacked or gone or self.behind or self._is_doubted
+        return State.UNCERTAIN if state is State.TRACKING and is_unsure else state
 
     def _note_if_tracked(self) -> None:
         if self._state() is State.TRACKING:

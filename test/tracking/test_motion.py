@@ -52,6 +52,24 @@ def test_flow_follows_a_target_under_a_panning_camera(step, pan):
     assert abs(motion.velocity - 30 * complex(*np.add(step, pan))) < 25
 
 
+@given(st.integers(3, 9), st.integers(0, 3))
+def test_a_box_leaves_the_image_with_its_target_and_stays_out(speed, quarter_turns):
+    def frame(index):
+        image, x = GROUND[:120, :220].copy(), 60 + index * speed
+        image[40:80, min(x, 180) :][:, :40] = SKIN
+        return Frame(
+            {"rgb": View(np.ascontiguousarray(np.rot90(image[:, :120], quarter_turns)))}, (120, 120), index / 30
+        )
+
+    start = Box(*[(60, 40), (40, 20), (20, 40), (40, 60)][quarter_turns], 40, 40)
+    camera = CameraMotion()
+    motion = Motion(camera.moment(frame(0)).frame, start)
+    for index in range(1, 85 // speed):
+        motion.advance(camera.moment(frame(index)))
+        motion.align()
+    assert motion.estimate.box.share_in((120, 120)) < 0.2
+
+
 def test_a_hidden_target_moves_with_the_scene():
     motion, advance = started(pan=(5, -3))
     motion.coast()

@@ -90,21 +90,23 @@ def test_a_verdict_does_not_wait_for_the_look_at_neighbours(tracker, scene_frame
     assert before == [(1, "tracking")] and step.call_count == 2
 
 
-@pytest.mark.parametrize(("margin", "passes"), [(2, 1), (120, 2)])
-def test_in_a_hurry_a_target_that_vanishes_at_the_edge_ends_tracking_after_one_pass(
-    tracker, scene_frames, margin, passes
-):
+@pytest.mark.parametrize("vanishes", [False, True])
+def test_a_target_that_vanishes_is_doubted_before_the_second_pass(tracker, scene_frames, vanishes):
     rgb, _, box = scene_frames[0]
-    left = round(box.x - margin)
-    views = [shifted(image, -left) for image in (rgb, hidden(rgb, box))]
-    tracker.start(views[0], None, box._replace(x=box.x - left))
-    (target,), verdicts = tracker.loop.targets.values(), []
-    tracker.loop.advance(tracker.rig.frame(views[1], None))
-    look = target.look()
-    look = look._replace(prediction=look.prediction._replace(box=box._replace(x=box.x - left), hurried=True))
+    tracker.start(rgb, None, box)
+    (target,), doubts = tracker.loop.targets.values(), []
+    tracker.loop.advance(tracker.rig.frame(hidden(rgb, box) if vanishes else scene_frames[1][0], None))
+
+    def warn():
+        target.doubt()
+        doubts.append((step.call_count, target.result.state))
+
+    look = target.look(warn)
+    look = look._replace(prediction=look.prediction._replace(hurried=True))
     with patch.object(tracker.engine, "step", wraps=tracker.engine.step) as step:
-        tracker.answerer.answer([look], verdicts.extend)
-    assert (verdicts[0].state, step.call_count) == ("uncertain", passes)
+        tracker.answerer.answer([look], lambda verdicts: target.accept(look, *verdicts, late=True))
+    assert doubts == [(1, "uncertain")] * vanishes and step.call_count == 2
+    assert target.result.seen != vanishes
 
 
 @pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
