@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     name: str
     video: str
     frames: np.ndarray
-    """For each scored frame: time, IoU, tracking, present, score."""
+    """For each scored frame: time, IoU, tracking, present, score, and the answer's age."""
     sightings: list
     """Each candidate's evidence, with its IoU and the probability that it got."""
 
@@ -66,7 +66,8 @@ def run(case, verifier=None, thresholds=None, policy="robust", give_up=False, te
         size, overlap = tracker.frame.size, max(map(box.iou, shot.truths))
         shots[tracker.frame.time] = shot._replace(rgb=None, thermal=None)
         if shot.scored:
-            frames.append((shot.time, overlap, result.seen, any(truth.w for truth in shot.truths), result.score))
+            present = any(truth.w for truth in shot.truths)
+            frames.append((shot.time, overlap, result.seen, present, result.score, result.answer_age))
             if result.seen:
                 wrong_for = wrong_for + shot.time - before if overlap < 0.1 else 0.0
         for one, evidence, time in log if wrong_for < WRONG_FOR_GOOD else ():
@@ -78,7 +79,7 @@ def run(case, verifier=None, thresholds=None, policy="robust", give_up=False, te
         before = shot.time
         if give_up and wrong_for >= WRONG_FOR_GOOD:
             break
-    return Outcome(case.kind, case.name, case.video, np.array(frames, float).reshape(-1, 5), sightings)
+    return Outcome(case.kind, case.name, case.video, np.array(frames, float).reshape(-1, 6), sightings)
 
 
 _jobs = []
@@ -109,7 +110,7 @@ def cached(jobs, folder):
 
 def figures(outcome):
     """SR, wrong and found in percent, and whether anything was `tracking` 0.5 s after the target left for good."""
-    time, overlap, tracking, present, _ = outcome.frames.T
+    time, overlap, tracking, present, *_ = outcome.frames.T
     tracking, present = tracking > 0, present > 0
     success = (overlap[present, None] > np.linspace(0, 1, 21)).mean()
     after = time > time[present][-1] + 0.5
@@ -138,7 +139,7 @@ def report(outcomes, each=False):
 
 def report_calibration(outcomes):
     """For each range of the published score: its mean, and the share of those frames that are on the target."""
-    _, overlap, _, _, score = np.vstack([outcome.frames for outcome in outcomes]).T
+    _, overlap, _, _, score, _ = np.vstack([outcome.frames for outcome in outcomes]).T
     for low, high in pairwise((0, 0.5, 0.8, 0.95, 1)):
         if (inside := (score > low) & (score <= high)).any():
             found = (overlap[inside] >= FOUND_FROM).mean()

@@ -44,6 +44,10 @@ class Policy(ABC):
         """After each look: whatever its verdict need not wait for."""
         yield from ()
 
+    def aged(self, verdict: Verdict, seconds: float) -> Verdict:
+        """What a verdict says about a frame that is this much later. Any thread may ask."""
+        return verdict
+
 
 class Look(NamedTuple):
     """One piece of work for the network."""

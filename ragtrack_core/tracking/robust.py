@@ -117,6 +117,13 @@ class Robust(Policy):
                 sightings += yield from self._probe(frame, target)
             self._note_others(frame, sightings, target)
 
+    def aged(self, verdict: Verdict, seconds: float) -> Verdict:
+        if verdict.state is not State.TRACKING or verdict.score == 1:
+            return verdict
+        odds = verdict.score / (1 - verdict.score) * 0.5 ** (seconds / self._limits.half_life_seconds)
+        score = odds / (1 + odds)
+        return verdict._replace(state=State.TRACKING if score >= self._limits.keep else State.UNCERTAIN, score=score)
+
     def _advance(self, prediction: Prediction) -> float:
         frame = prediction.frame
         seconds, self._time = frame.time - self._time, frame.time

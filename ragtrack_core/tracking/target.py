@@ -52,7 +52,7 @@ class Target:
 
     @property
     def result(self) -> Result:
-        verdict, frame, velocity = self._verdict, self.frame, self.motion.velocity
+        verdict, frame, velocity = self._aged_verdict(), self.frame, self.motion.velocity
         age, state = frame.time - self._answered_at, self._state()
         last, size = self._last_tracked
         box = last.scaled(frame.size[0] / size[0], frame.size[1] / size[1]) if state is State.LOST else self._box()
@@ -131,12 +131,15 @@ class Target:
         else:
             self.motion.coast()
 
+    def _aged_verdict(self) -> Verdict:
+        return self.policy.aged(self._verdict, self.frame.time - self._answered_at)
+
     def _box(self) -> Box:
         box = self.motion.estimate.box
         return box.clipped(self.frame.size, min(_LEAST_SIZE, box.w, box.h))
 
     def _state(self) -> State:
-        frame, state, box = self.frame, self._verdict.state, self.motion.estimate.box
+        frame, state, box = self.frame, self._aged_verdict().state, self.motion.estimate.box
         age, still = frame.time - self._answered_at, frame.time - frame.changed_at
         if age > LOST_SECONDS and not self.behind:
             return State.LOST

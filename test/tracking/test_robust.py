@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import clip, follow, shared
 
-from ragtrack_core import Box, WeightsError
+from ragtrack_core import Box, State, WeightsError
 from ragtrack_core.runtime.verifier import load_verifier
 from ragtrack_core.sensors.frame import Frame, View
+from ragtrack_core.tracking.policy import Verdict
 from ragtrack_core.tracking.robust import VERIFIER
 from ragtrack_core.tracking.roll import Roll
 from ragtrack_core.tracking.turning import Turning
@@ -107,6 +108,22 @@ def test_a_target_that_vanishes_is_doubted_before_the_second_pass(tracker, scene
         tracker.answerer.answer([look], lambda verdicts: target.accept(look, *verdicts, late=True))
     assert doubts == [(1, "uncertain")] * vanishes and step.call_count == 2
     assert target.result.seen != vanishes
+
+
+def test_a_doubtful_answer_backs_a_box_for_less_long_than_a_sure_one(tracker, scene_frames):
+    def results_after(probability):
+        tracker.start(*scene_frames[0])
+        (target,), results = tracker.loop.targets.values(), []
+        target.accept(target.look(), Verdict(State.TRACKING, probability, ("rgb",), scene_frames[0][2]), late=True)
+        for rgb, thermal, _ in scene_frames[1:16]:
+            tracker.loop.advance(tracker.rig.frame(rgb, thermal))
+            results.append(target.result)
+        return results
+
+    doubtful, sure = results_after(0.6), results_after(0.99)
+    assert doubtful[0].seen and doubtful[-1].state == "uncertain" and all(result.seen for result in sure)
+    assert all(result.seen == (result.score >= 0.5) for result in doubtful)
+    assert 0.99 > sure[0].score > sure[-1].score > 0.9
 
 
 @pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
