@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Thresholds(NamedTuple):
     keep: float = 0.5
     """The probability at which a target stays `tracking`. Higher doubts sooner, also through partial cover."""
-    half_life_seconds: float = 0.25
+    half_life_seconds: float = 0.14
     """Of the odds of being on the target, from an answer to the next. `fitting/ageing.py` fits it."""
     resume: float = 0.7
     """The same for a jump, or for the target's own path after a miss."""

@@ -123,7 +123,7 @@ def test_a_doubtful_answer_backs_a_box_for_less_long_than_a_sure_one(tracker, sc
     doubtful, sure = results_after(0.6), results_after(0.99)
     assert doubtful[0].seen and doubtful[-1].state == "uncertain" and all(result.seen for result in sure)
     assert all(result.seen == (result.score >= 0.5) for result in doubtful)
-    assert 0.99 > sure[0].score > sure[-1].score > 0.9
+    assert 0.99 > sure[0].score > sure[-1].score > 0.8
 
 
 @pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
