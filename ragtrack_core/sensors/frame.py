@@ -57,14 +57,12 @@ class View:
         matrix[:2, 2] += region.x, region.y
         if self.from_frame is not None:
             matrix = self.from_frame @ matrix
-        warp, matrix = (
-            (cv2.warpPerspective, matrix) if matrix[2, :2].any() else (cv2.warpAffine, matrix[:2] / matrix[2, 2])
-        )
-        flags, border = (
-            cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            cv2.BORDER_REPLICATE if edgeless else cv2.BORDER_CONSTANT,
-        )
-        return self.develop(warp(self.pixels, matrix, size, flags=flags, borderMode=border, borderValue=self.black))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        border = cv2.BORDER_REPLICATE if edgeless else cv2.BORDER_CONSTANT
+        if matrix[2, :2].any():
+            return self.develop(cv2.warpPerspective(self.pixels, matrix, size, None, flags, border, self.black))
+        affine = matrix[:2] / matrix[2, 2]
+        return self.develop(cv2.warpAffine(self.pixels, affine, size, None, flags, border, self.black))
 
     def averaged(self, region: Box, size: Size, edgeless: bool = False) -> np.ndarray:
         """A crop with four samples to a pixel, for strong reductions."""

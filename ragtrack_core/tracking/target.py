@@ -124,6 +124,8 @@ class Target:
         if not verdict.conclusive:
             self.motion.carry_on()
             return
+        if self._verdict.renewed and self._verdict_was_late and not self._frames_since_verdict:
+            verdict = verdict._replace(renewed=True)  # No frame has shown that yet, and the describer waits for it.
         self._frames_since_verdict, self._verdict_was_late = 0, late
         self._verdict, self._answered_at, self._is_doubted = verdict, look.prediction.frame.time, False
         if verdict.box:

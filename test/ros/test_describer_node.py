@@ -1,3 +1,5 @@
+from itertools import cycle
+
 from ragtrack.msg import Description
 
 from ragtrack_ros.common.messages import DESCRIPTIONS
@@ -12,7 +14,13 @@ def test_descriptions_arrive_and_a_killed_describer_stops_nothing(robot, scene_f
         new = robot.set_target(scene_frames[0][2], text="my favourite ball")
         for frame in scene_frames[1:24]:
             robot.show(*frame)
-        text = robot.until(lambda: robot.heard["description"][-1].data.partition("my favourite ball; ")[2])
+        rocking = cycle(scene_frames[22:24])
+
+        def described():
+            robot.show(*next(rocking))
+            return robot.heard["description"][-1].data.partition("my favourite ball; ")[2]
+
+        text = robot.until(described)
         # Timing decides which frame is described, and with it the wording.
         assert "red" in text or "ball" in text
 

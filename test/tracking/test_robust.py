@@ -126,6 +126,18 @@ def test_a_doubtful_answer_backs_a_box_for_less_long_than_a_sure_one(tracker, sc
     assert 0.99 > sure[0].score > sure[-1].score > 0.8
 
 
+def test_a_renewal_is_shown_once_even_if_another_answer_comes_before_the_next_frame(tracker, scene_frames):
+    tracker.start(*scene_frames[0])
+    (target,), shown = tracker.loop.targets.values(), []
+    for renewed in (True, False):
+        verdict = Verdict(State.TRACKING, 0.99, ("rgb",), scene_frames[0][2], renewed=renewed)
+        target.accept(target.look(), verdict, late=True)
+    for rgb, thermal, _ in scene_frames[1:3]:
+        tracker.loop.advance(tracker.rig.frame(rgb, thermal))
+        shown.append(target.result.renewed)
+    assert shown == [True, False]
+
+
 @pytest.mark.parametrize(("hertz", "stride", "hurried"), [(30, 1, False), (10, 1, False), (30, 4, True)])
 def test_a_live_network_that_skips_frames_spends_no_passes_on_turns(tracker, scene_frames, hertz, stride, hurried):
     tracker.start(*scene_frames[0])
