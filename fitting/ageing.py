@@ -13,6 +13,7 @@ from verifier import FOLDS, fold_of
 from ragtrack_core.evaluation.metrics import FOUND_FROM
 from ragtrack_core.io.datasets import find_sequences
 from ragtrack_core.runtime.verifier import load_verifier
+from ragtrack_core.tracking.robust import aged_probability
 from ragtrack_core.tracking.thresholds import Thresholds
 
 SECONDS, SLOWNESS = 15, 2.5
@@ -21,8 +22,7 @@ HALF_LIVES = np.geomspace(0.05, 5, 49)
 
 def aged_scores(frames, half_life):
     *_, score, age = frames.T
-    weight = score * 0.5 ** (age / half_life)
-    return weight / (weight + 1 - score)
+    return np.vectorize(aged_probability)(score, age / half_life)
 
 
 def fit(outcomes):

@@ -19,8 +19,8 @@ _SAME_PLACE = 0.5
 _MOST_FRAMES_REDONE = 20
 _COARSE_REACH = 0.25
 """In sides: how far a coarse match may overrule a turn from TF."""
-_LEAST_IN_VIEW = 0.6
-"""A box that has been carried further out of the image coasts, since flow would follow what stays behind."""
+_LEAST_FOR_FLOW = 0.6
+"""A box with a smaller share in the image coasts, since flow would follow what stays behind."""
 _SIZE_LIMITS = 2.0, 2.0
 """The least size in pixels, and the largest in images."""
 
@@ -71,7 +71,7 @@ class Motion:
 
     @property
     def _can_flow(self) -> bool:
-        return self.following and self.estimate.box.share_in(self.frame.size) > _LEAST_IN_VIEW
+        return self.following and self.estimate.box.share_in(self.frame.size) > _LEAST_FOR_FLOW
 
     def advance(self, moment: Moment) -> None:
         frame = moment.frame

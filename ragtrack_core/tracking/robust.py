@@ -44,6 +44,12 @@ _LOOK_ALIKE_SCORE, _LEAST_SCORE_AFTER_A_MISS = 0.08, 0.18
 Asking = Generator[Query, Answer, list[Sighting]]
 
 
+def aged_probability(probability: float, half_lives: float) -> float:
+    """With its odds halved this many times. Certainty stays."""
+    weight = probability * 0.5**half_lives
+    return weight / (weight + (1 - probability)) if probability < 1 else 1.0
+
+
 class Robust(Policy):
     def __init__(
         self,
@@ -118,10 +124,9 @@ class Robust(Policy):
             self._note_others(frame, sightings, target)
 
     def aged(self, verdict: Verdict, seconds: float) -> Verdict:
-        if verdict.state is not State.TRACKING or verdict.score == 1:
+        if verdict.state is not State.TRACKING:
             return verdict
-        odds = verdict.score / (1 - verdict.score) * 0.5 ** (seconds / self._limits.half_life_seconds)
-        score = odds / (1 + odds)
+        score = aged_probability(verdict.score, seconds / self._limits.half_life_seconds)
         return verdict._replace(state=State.TRACKING if score >= self._limits.keep else State.UNCERTAIN, score=score)
 
     def _advance(self, prediction: Prediction) -> float:

@@ -53,7 +53,7 @@ class Target:
     @property
     def result(self) -> Result:
         verdict, frame, velocity = self._aged_verdict(), self.frame, self.motion.velocity
-        age, state = frame.time - self._answered_at, self._state()
+        age, state = frame.time - self._answered_at, self._state(verdict)
         last, size = self._last_tracked
         box = last.scaled(frame.size[0] / size[0], frame.size[1] / size[1]) if state is State.LOST else self._box()
         return Result(
@@ -140,8 +140,8 @@ class Target:
         box = self.motion.estimate.box
         return box.clipped(self.frame.size, min(_LEAST_SIZE, box.w, box.h))
 
-    def _state(self) -> State:
-        frame, state, box = self.frame, self._aged_verdict().state, self.motion.estimate.box
+    def _state(self, aged: Verdict) -> State:
+        frame, state, box = self.frame, aged.state, self.motion.estimate.box
         age, still = frame.time - self._answered_at, frame.time - frame.changed_at
         if age > LOST_SECONDS and not self.behind:
             return State.LOST
@@ -151,5 +151,5 @@ class Target:
         return State.UNCERTAIN if state is State.TRACKING and is_unsure else state
 
     def _note_if_tracked(self) -> None:
-        if self._state() is State.TRACKING:
+        if self._state(self._aged_verdict()) is State.TRACKING:
             self._last_tracked = self._box(), self.frame.size
