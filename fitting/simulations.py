@@ -1,6 +1,7 @@
-"""Made-up trouble: real targets that leave the view, turn or are painted out, and scenes of cut-out look-alikes."""
+"""Made-up trouble: real targets that leave the view, turn or are painted out; cuts; and scenes of look-alikes."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -14,6 +15,7 @@ from ragtrack_core.training.corpus import pack_tracks
 LEAD = 2.0
 """Seconds of plain tracking before the trouble starts."""
 SCENE = 480, 320
+_LEAST_WINDOW, _FRAMES_A_PHOTO = 64, 6
 
 
 def _area(box, size, grow):
@@ -52,6 +54,59 @@ def _leaving(case, seed, returns):
 def leaving(case, seed, returns=False):
     """The camera pans until the target is out of view, for good or for a few seconds."""
     return Case("returns" if returns else "exits", case.name, case.video, partial(_leaving, case, seed, returns))
+
+
+def _narrowed(case, seed):
+    shots = list(case.shots())
+    views = [shot.rgb or shot.thermal for shot in shots]
+    whole = Box(0, 0, *views[0].pixels.shape[1::-1])
+    boxes = [shot.truths[0] for shot in shots]
+    random = np.random.default_rng(seed)
+
+    def window():
+        """One of its edges passes through the target's centre in some frame."""
+        box, axis = (
+            (present := [box for box in boxes if box.w])[random.integers(len(present))],
+            random.choice([0, 0, 1]),
+        )
+        corners = np.reshape(whole, (2, 2)).astype(int)
+        corners[random.integers(2), axis] = np.clip(box.centre[axis], 0, whole[2 + axis])
+        return Box(*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
+
+    def returns(region):
+        shares = np.array([box.overlap(region) / (box.w * box.h) for box in boxes if box.w])
+        if min(region[2:]) < _LEAST_WINDOW or shares[:5].min() < 0.9 or not (is_out := shares < 0.2).any():
+            return -1
+        return min((shares[is_out.argmax() :] > 0.8).sum(), 3 * is_out.sum(), 20) + random.random()
+
+    x, y, w, h = region = max((window() for _ in range(60)), key=returns)
+    for shot, view, box in zip(shots, views, boxes, strict=True) if returns(region) > 3 else ():
+        view = replace(view, pixels=np.ascontiguousarray(view.pixels[y : y + h, x : x + w]))
+        truths, scored = _seen(box._replace(x=box.x - x, y=box.y - y), (w, h)) if box.w else ((ABSENT,), True)
+        yield Shot(*((view, None) if shot.rgb else (None, view)), shot.time, truths, scored and shot.scored)
+
+
+def narrowed(case, seed):
+    """A window on the footage that the target leaves and comes back into, by its own motion. Empty if there is none."""
+    return Case("outings", case.name, case.video, partial(_narrowed, case, seed))
+
+
+def _cutting(case, photos):
+    for shot in case.shots():
+        yield shot
+    size = shot.rgb.pixels.shape[1::-1]
+    for index in range(_FRAMES_A_PHOTO * len(photos)):
+        pixels = cv2.resize(photos[index // _FRAMES_A_PHOTO].observations[0].load().rgb, size)
+        yield Shot(View(np.roll(pixels, 2 * index, 1)), None, shot.time + (index + 1) / 10, (ABSENT,))
+
+
+def cuts(chosen, data, seed):
+    """After each case come other scenes, in which nothing is the target."""
+    photos, random = list(pack_tracks(data / "train" / "photos.zip")), np.random.default_rng(seed)
+    others = [[photos[index] for index in random.integers(len(photos), size=3)] for _ in chosen]
+    return [
+        Case("cuts", one.name, one.video, partial(_cutting, one, few)) for one, few in zip(chosen, others, strict=True)
+    ]
 
 
 def _rolling(case, seed):

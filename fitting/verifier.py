@@ -55,6 +55,7 @@ def first_guess():
 def round_cases(data, seed):
     """Other stretches, delays and simulations in each round."""
     random, chosen, slowness = np.random.default_rng(seed), [], 1 + seed % cases.AVX2_SLOWNESS
+    leads = []
     for sequence in find_sequences(data / "occlusions"):
         rate = cases.true_rate(sequence)
         last = np.flatnonzero(sequence.truths[0, :, 2])[-1]
@@ -67,10 +68,15 @@ def round_cases(data, seed):
         chosen.append(simulations.leaving(cases.stretch("", sequence, starts[1], 8), seed, random.random() < 0.5))
         chosen.append(simulations.gap(cases.stretch("", sequence, starts[2], 6), [seed, len(chosen)]))
         chosen.append(simulations.rolling(cases.stretch("", sequence, starts[2], 3), [seed, len(chosen)]))
+        outings = (cases.stretch("", sequence, start, 9) for start in starts[:2])
+        chosen += [simulations.narrowed(case, [seed, len(chosen)]) for case in outings]
+        leads.append(cases.stretch("", sequence, starts[3], simulations.LEAD / 2))
     videos = cases.pack_videos(data)
     chosen += [case for case in videos if random.random() < (0.25 if case.kind == "halmstad" else 0.6)]
     crowd = cases.live(cases.crowd(data, 25 * seed), seed % 2 * cases.AVX2_SLOWNESS)
-    return chosen + crowd + simulations.scenes(data, 24, seed)
+    scenes = simulations.scenes(data, 40, seed)
+    scenes[16:] = [simulations.narrowed(case, [seed, number]) for number, case in enumerate(scenes[16:])]
+    return chosen + crowd + scenes + simulations.cuts(leads, data, seed)
 
 
 def table(outcomes):
