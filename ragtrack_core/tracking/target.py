@@ -38,12 +38,14 @@ class Target:
         self.behind = False
         """It started on an earlier frame, and has not reached the newest yet."""
         self.looked_at: Frame | None = None
-        self._verdict = Verdict(State.TRACKING, 1.0, tuple(frame.seeing(box)), box, renewed=True)
+        self._verdict = Verdict(State.TRACKING, 1.0, tuple(frame.seeing(box)), box)
         if lost:
             self._verdict = Verdict(State.LOST, 0.0, ())
             self.motion.coast()
         self._answered_at, self._period, self._skipped = frame.time, 0.0, 0.0
-        self._frames_since_verdict, self._verdict_was_late, self._is_doubted = 0, False, False
+        self._verdict_was_late = self._is_doubted = False
+        self._renewed_now, self._renewed_next = True, False
+        """Whether this frame shows a renewal, and whether the next will."""
         self._last_tracked = box, frame.size
 
     @property
@@ -63,7 +65,7 @@ class Target:
             self.id,
             self.text,
             tuple(camera for camera in frame.seeing(box) if camera in verdict.cameras) or tuple(frame.seeing(box)),
-            verdict.renewed and state is State.TRACKING and self._frames_since_verdict <= self._verdict_was_late,
+            self._renewed_now and state is State.TRACKING,
             (0.0, 0.0) if state is State.LOST else (velocity.real, velocity.imag),
             age,
             verdict.edge,
@@ -90,7 +92,7 @@ class Target:
         self._note_if_tracked()
         self._period = moment.frame.time - self.frame.time
         self.motion.advance(moment)
-        self._frames_since_verdict += 1
+        self._renewed_now, self._renewed_next = self._renewed_next, False
 
     def has_news(self) -> bool:
         """Whether the newest frame can show the network something that it has not seen."""
@@ -124,9 +126,11 @@ class Target:
         if not verdict.conclusive:
             self.motion.carry_on()
             return
-        if self._verdict.renewed and self._verdict_was_late and not self._frames_since_verdict:
-            verdict = verdict._replace(renewed=True)  # No frame has shown that yet, and the describer waits for it.
-        self._frames_since_verdict, self._verdict_was_late = 0, late
+        if late:
+            self._renewed_next |= verdict.renewed
+        else:
+            self._renewed_now = verdict.renewed
+        self._verdict_was_late = late
         self._verdict, self._answered_at, self._is_doubted = verdict, look.prediction.frame.time, False
         if verdict.box:
             self.motion.correct(verdict.box, verdict.strength)

@@ -210,3 +210,13 @@ def test_nothing_in_another_scene_is_taken_for_the_target(tracker):
     follow(tracker, clip("gtot_Quarreling", 30))
     results = [tracker.update(rgb[:296, :400]) for rgb, _, _ in clip("vot_tiger", 60, start=200)]
     assert not any(result.seen for result in results) and results[-1].state == "lost"
+
+
+def test_a_target_that_vanishes_at_the_edge_is_taken_again_when_it_comes_back(tracker):
+    frames = clip("vot_tiger", 105, start=45)[::3]
+    for index in range(13, 18):
+        rgb, _, box = frames[index]
+        frames[index] = hidden(rgb, box), None, box
+    results = at_ten_hertz(tracker, frames)
+    assert results[16].edge == "left" and not results[16].seen
+    assert results[-1].seen and results[-1].box.iou(frames[-1][2]) > 0.5
