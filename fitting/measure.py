@@ -23,6 +23,12 @@ def exits(data):
     return walkers + [simulations.leaving(case, UNSEEN_SEED + seed) for seed, case in enumerate(stretches)]
 
 
+def outings(data):
+    """Targets that leave a window on the footage and come back."""
+    stretches = [cases.stretch("", sequence, seconds=12) for sequence in find_sequences(data / "occlusions")]
+    return [simulations.narrowed(case, UNSEEN_SEED + seed) for seed, case in enumerate(stretches)]
+
+
 def rolls(data):
     stretches = [cases.stretch("", sequence, seconds=5, hertz=30) for sequence in find_sequences(data / "occlusions")]
     return [simulations.rolling(case, UNSEEN_SEED + seed) for seed, case in enumerate(stretches)]
@@ -33,6 +39,7 @@ SETS = {
     "crowd": cases.crowd,
     "crowd-avx2": lambda data: cases.live(cases.crowd(data), cases.AVX2_SLOWNESS),
     "exits": exits,
+    "outings": outings,
     "rolls": rolls,
     "sequences": cases.sequences,
     "sequences-live": lambda data: cases.live(cases.sequences(data)),

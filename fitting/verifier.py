@@ -4,7 +4,6 @@ A case is always tracked, and scored, by a verifier that was fitted without its 
 """
 
 import argparse
-import pickle
 import zlib
 from collections import Counter
 from functools import partial
@@ -113,14 +112,11 @@ def main():
     paths, outcomes = [args.cache / f"without{fold}.json" for fold in range(FOLDS)], []
     verifiers = [load_verifier(path) if path.exists() else first_guess() for path in paths]
     for number in range(args.rounds):
-        path = args.cache / f"round{number}.pickle"
-        if not path.exists():
-            verifiers = fit_folds(outcomes) if outcomes else verifiers
-            chosen = round_cases(args.data, number)
-            jobs = [partial(runs.run, case, verifiers[fold_of(case.video)], give_up=True) for case in chosen]
-            path.write_bytes(pickle.dumps(runs.in_parallel(jobs)))
+        verifiers = fit_folds(outcomes) if outcomes else verifiers
+        chosen = round_cases(args.data, number)
+        jobs = [partial(runs.run, case, verifiers[fold_of(case.video)], give_up=True) for case in chosen]
         print(f"round {number}")
-        runs.report(latest := pickle.loads(path.read_bytes()))
+        runs.report(latest := runs.cached(jobs, args.cache / f"round{number}"))
         outcomes += latest
     *verifiers, whole = fit_folds(outcomes)
     for path, verifier in zip(paths, verifiers, strict=True):

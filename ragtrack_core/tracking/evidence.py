@@ -123,8 +123,6 @@ class Knowledge:
             "distance": math.log1p(sides / (0.3 + min(prediction.spread, 3))) * recent,
             "track_distance": math.log1p(track.distance(box)),
             "nearness": math.exp(-math.dist(box.centre, track.box.centre) / track.box.side / 2),
-            "at_last_place": math.exp(-math.dist(box.centre, self.last_place.centre) / self.last_place.side)
-            * bool(missed),
             "size_change": _size_change(box, track.box) * recent,
             "unusual_size": _size_change(box, self.usual_box),
             "in_view": box.share_in(size),
