@@ -58,6 +58,8 @@ class Bench(Client):
 
     def summary(self, sent):
         times = [self.received[stamp] - moment for stamp, moment in sent[SETTLED_FRAME:] if stamp in self.received]
+        if not times:
+            return "no frame was answered"
         outside, inside = (np.percentile(values, (50, 99)).round(1) for values in (1000 * np.array(times), self.inside))
         first = [stamp in self.received for stamp, _ in sent].index(True) - REQUEST_FRAME
         tracking, age = np.mean([(one.state == "tracking", one.answer_age) for row in self.ages for one in row], 0)

@@ -40,6 +40,8 @@ class Prediction(NamedTuple):
     """The target's velocity in the image, in sides a second, while TF says that the camera turns."""
     hurried: bool = False
     """Live answers are so far apart that a pass more on this frame costs more than it tells."""
+    starved: bool = False
+    """They are so far apart that only the cheapest passes can keep the box backed."""
     warn: Callable[[], object] = lambda: None
     """To be called when a first pass finds nothing, so that the box is not `tracking` during further ones."""
 

@@ -31,7 +31,9 @@ _LONGEST_STEP = 0.25
 _LONGEST_LIGHT_STEP = 0.1
 """The same towards the next full pass, or a slow processor would make nothing else."""
 _HURRIED_SPREAD = 0.5
-"""The share of the motion's doubt that a narrow window allows for."""
+"""The share of the motion's doubt that a narrow window allows for. A starved network allows for none."""
+_STARVED_PROBING = 0.3
+"""The share of its looks for look-alikes that a starved network still makes."""
 _PATIENCE_WITH_A_GUESS = 0.2
 _MOST_LOOKS_AT_A_SUSPECT, _SUSPECT_REACHES = 6, 5
 _RENEWAL_SCORE = 0.5
@@ -41,12 +43,14 @@ _ON_PATH = 0.1
 """The IoU with the predicted box from which a candidate continues the track."""
 _LOOK_ALIKE_SCORE, _LEAST_SCORE_AFTER_A_MISS = 0.08, 0.18
 """Weaker peaks are noise. In a scene unlike any that it knows, the verifier could take one for the target."""
+_MOST_HALF_LIVES = 4
+"""A doubtful answer has run out by then, and a sure one holds longer than further halving would say."""
 Asking = Generator[Query, Answer, list[Sighting]]
 
 
 def aged_probability(probability: float, half_lives: float) -> float:
     """With its odds halved this many times. Certainty stays."""
-    weight = probability * 0.5**half_lives
+    weight = probability * 0.5 ** min(half_lives, _MOST_HALF_LIVES)
     return weight / (weight + (1 - probability)) if probability < 1 else 1.0
 
 
@@ -111,7 +115,7 @@ class Robust(Policy):
             self._follow_others(frame, sightings, below=limits.guess)
             return self._miss(prediction, best, seconds)
         verdict = self._accept(frame, best, seconds)
-        self._unprobed += min(seconds, _LONGEST_LIGHT_STEP)
+        self._unprobed += min(seconds, _LONGEST_LIGHT_STEP) * (_STARVED_PROBING if prediction.starved else 1)
         if self._is_sure(frame, best):
             self._surely_seen = frame, sightings, best.box
         return verdict
@@ -208,8 +212,10 @@ class Robust(Policy):
 
     def _window(self, around: Box, prediction: Prediction) -> int:
         """A narrow one answers sooner, but can show a neighbour without the target that would outscore it."""
-        is_narrow = prediction.hurried and not self._known.neighbours.any_beside(around)
-        return self._eyes.window(around, prediction.spread * (_HURRIED_SPREAD if is_narrow else 1))
+        if not prediction.hurried or self._known.neighbours.any_beside(around):
+            return self._eyes.window(around, prediction.spread)
+        # Late answers raise the doubt, and the wider window would make the next one later still.
+        return self._eyes.window(around, 0 if prediction.starved else prediction.spread * _HURRIED_SPREAD)
 
     def _refresh(self) -> None:
         if self._renewal:

@@ -25,8 +25,8 @@ _LONGEST_WAIT = {State.TRACKING: 0.085, State.UNCERTAIN: 0.05, State.LOST: 0.115
 """Seconds of a recording between looks on a CPU, close to what a robot's network manages, ..."""
 _CERTAIN_SCORE, _LONGEST_CERTAIN_WAIT = 0.97, 0.15
 """... and longer while there is no doubt."""
-_HURRIED_FROM, _NEWEST_SHARE = 0.03, 0.2
-"""The mean seconds of frames that a live network skips between looks, and the newest look's share in that mean."""
+_HURRIED_FROM, _STARVED_FROM, _NEWEST_SHARE = 0.03, 0.2, 0.2
+"""Two means of the seconds that a live network skips between looks, and the newest look's share in that mean."""
 
 
 class Target:
@@ -114,8 +114,8 @@ class Target:
         if self._verdict_was_late:
             self._skipped += _NEWEST_SHARE * (self.waited - self._period - self._skipped)
         self.looked_at = self.frame
-        prediction = self.motion.predict()._replace(hurried=self._skipped > _HURRIED_FROM, warn=warn)
-        return Look(self.policy, prediction, self.text)
+        hurried, starved = self._skipped > _HURRIED_FROM, self._skipped > _STARVED_FROM
+        return Look(self.policy, self.motion.predict()._replace(hurried=hurried, starved=starved, warn=warn), self.text)
 
     def doubt(self) -> None:
         """Until the next verdict."""

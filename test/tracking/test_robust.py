@@ -1,6 +1,7 @@
 """Losing the target, finding it again, and taking nothing else for it."""
 
 import json
+from functools import partial
 from unittest.mock import patch
 
 import cv2
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from support import clip, follow, shared
 
 from ragtrack_core import Box, State, WeightsError
+from ragtrack_core.model.config import LIGHT_GRIDS
 from ragtrack_core.runtime.verifier import load_verifier
 from ragtrack_core.sensors.frame import Frame, View
 from ragtrack_core.tracking.policy import Verdict
@@ -150,6 +152,20 @@ def test_a_live_network_that_skips_frames_spends_no_passes_on_turns(tracker, sce
             with patch.object(Turning, "_climb", autospec=True, side_effect=Turning._climb) as climb:
                 tracker.answerer.answer(looks[-1:], lambda verdicts: target.accept(looks[-1], *verdicts, late=True))
     assert (looks[-1].prediction.hurried, climb.called) == (hurried, not hurried)
+
+
+def test_a_network_that_skips_most_of_a_second_keeps_to_its_smallest_window(tracker, scene_frames):
+    tracker.start(*scene_frames[0])
+    (target,), cells = tracker.loop.targets.values(), []
+    for index, (rgb, thermal, _) in enumerate(scene_frames[1:37], 1):
+        tracker.loop.advance(tracker.rig.frame(rgb, thermal, index / 10))
+        if index % 9 == 0:
+            look = target.look()
+            with patch.object(tracker.engine, "step", wraps=tracker.engine.step) as step:
+                tracker.answerer.answer([look], partial(lambda look, got: target.accept(look, *got, late=True), look))
+            cells.append(step.call_args_list[0].args[0][0].crops.shape[1] // tracker.engine.config.patch)
+    assert look.prediction.starved and target.result.seen
+    assert cells[0] > cells[-1] == min(LIGHT_GRIDS)
 
 
 def test_a_lost_target_keeps_its_last_box_and_learns_nothing(tracker, scene_frames):
