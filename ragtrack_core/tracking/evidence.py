@@ -9,7 +9,7 @@ from ragtrack_core.tracking.exits import Exit
 from ragtrack_core.tracking.flow import Shift
 from ragtrack_core.tracking.identity import Identity, Signature
 from ragtrack_core.tracking.motion import Prediction
-from ragtrack_core.tracking.neighbours import Neighbours, Tracklet
+from ragtrack_core.tracking.neighbours import Neighbours, Tracklet, apart
 from ragtrack_core.tracking.roll import Roll
 from ragtrack_core.tracking.scenery import Scenery
 
@@ -65,7 +65,9 @@ class Knowledge:
         self.image_track.advance(seconds, Shift())
         self._last_seen.advance(seconds, prediction.camera)
         self.exit.advance(seconds, prediction.camera)
-        self.neighbours.advance(seconds, prediction, in_view)
+        # Flow jumps to a look-alike when the target vanishes, which is no sign that the two have met.
+        target = self.track.box if apart(prediction.box, self.track.box) else prediction.box
+        self.neighbours.advance(seconds, prediction, target if in_view else None)
 
     def rescale(self, x: float, y: float) -> None:
         self.track, self.image_track = (Tracklet(one.box.scaled(x, y), {}) for one in (self.track, self.image_track))

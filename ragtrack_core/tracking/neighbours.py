@@ -49,11 +49,11 @@ class Tracklet:
         self.velocity *= kept
         self.unseen += seconds
 
-    def follow(self, seconds: float, prediction: Prediction, target_in_view: bool) -> None:
-        """Advance by flow, except close to the target, whose motion it would pick up."""
+    def follow(self, seconds: float, prediction: Prediction, target: Box | None) -> None:
+        """Advance by flow, except close to a target in view, whose motion it would pick up."""
         frame, before, velocity = prediction.frame, complex(*self.box.centre), self.velocity
         self.advance(seconds, prediction.camera)
-        clear = not target_in_view or apart(self.box, prediction.box)
+        clear = target is None or apart(self.box, target)
         self.confusable |= not clear
         flow = self.patch.flow(frame, complex(*self.box.centre) - before) if self.patch and clear else None
         if flow and flow.quality > _STEADY_FLOW:
@@ -80,9 +80,9 @@ class Neighbours:
     def __init__(self) -> None:
         self._tracklets: list[Tracklet] = []
 
-    def advance(self, seconds: float, prediction: Prediction, target_in_view: bool) -> None:
+    def advance(self, seconds: float, prediction: Prediction, target: Box | None) -> None:
         for tracklet in self._tracklets:
-            tracklet.follow(seconds, prediction, target_in_view)
+            tracklet.follow(seconds, prediction, target)
         self._tracklets = [tracklet for tracklet in self._tracklets if tracklet.unseen < _KEPT_SECONDS]
 
     def at(self, box: Box) -> Tracklet | None:
