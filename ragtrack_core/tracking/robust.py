@@ -229,8 +229,10 @@ class Robust(Policy):
         sightings = yield from self._ask(prediction, expected, None if is_full else self._window(expected, prediction))
         best = max(sightings, key=lambda sighting: sighting.probability)
         enough = self._limits.resume if slew.unconfirmed > self._limits.confirm_seconds else self._limits.keep
-        if best.probability < enough or best.box.iou(prediction.box) < _ON_PATH:
-            self._follow_others(prediction.frame, sightings, below=self._limits.keep)
+        is_elsewhere = best.box.iou(prediction.box) < _ON_PATH
+        if best.probability < enough or is_elsewhere:
+            # TF gives the target's place, so what is at a neighbour's instead is that neighbour, however alike.
+            self._follow_others(prediction.frame, sightings, below=math.inf if is_elsewhere else self._limits.keep)
             slew.unconfirmed += seconds
             return Verdict(State.UNCERTAIN, 0.0, (), conclusive=slew.unconfirmed > self._limits.confirm_seconds)
         slew.unconfirmed, box = 0.0, Box.around(*best.box.centre, *prediction.box[2:])
