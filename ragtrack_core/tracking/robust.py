@@ -51,7 +51,7 @@ Asking = Generator[Query, Answer, list[Sighting]]
 def aged_probability(probability: float, half_lives: float) -> float:
     """With its odds halved this many times. Certainty stays."""
     weight = probability * 0.5 ** min(half_lives, _MOST_HALF_LIVES)
-    return weight / (weight + (1 - probability)) if probability < 1 else 1.0
+    return weight / (weight + (1 - probability))
 
 
 class Robust(Policy):
