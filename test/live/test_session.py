@@ -42,10 +42,15 @@ class Live:
 
     def settle(self):
         deadline, session = time.monotonic() + 60, self.session
+
+        def is_idle():
+            session.describe("", "").result()
+            return not (session._network_is_busy or session._catching_up)
+
         while True:
-            for _ in range(2):  # The second is served after the round of work that follows the first.
-                session.describe("", "").result()
-            if not (session._network_is_busy or session._catching_up):
+            # Between one answer and the next look it is idle for a moment. A round of work follows each request,
+            # so only rest shows as idle every time.
+            if all(is_idle() for _ in range(3)):
                 return
             assert time.monotonic() < deadline
             time.sleep(0.005)
