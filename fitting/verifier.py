@@ -112,11 +112,12 @@ def main():
     paths, outcomes = [args.cache / f"without{fold}.json" for fold in range(FOLDS)], []
     verifiers = [load_verifier(path) if path.exists() else first_guess() for path in paths]
     for number in range(args.rounds):
-        verifiers = fit_folds(outcomes) if outcomes else verifiers
-        chosen = round_cases(args.data, number)
+        chosen, folder = round_cases(args.data, number), args.cache / f"round{number}"
+        if outcomes and len(list(folder.glob("*"))) < len(chosen):
+            verifiers = fit_folds(outcomes)
         jobs = [partial(runs.run, case, verifiers[fold_of(case.video)], give_up=True) for case in chosen]
         print(f"round {number}")
-        runs.report(latest := runs.cached(jobs, args.cache / f"round{number}"))
+        runs.report(latest := runs.cached(jobs, folder))
         outcomes += latest
     *verifiers, whole = fit_folds(outcomes)
     for path, verifier in zip(paths, verifiers, strict=True):
