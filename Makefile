@@ -25,8 +25,9 @@ test-jetson: .venv-jetson/installed
 	.venv-jetson/bin/pip install --quiet --no-compile -r requirements-jetson.txt
 	touch $@
 
+# Two processes of one thread take two thirds of the time of one process with two.
 test: models
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -62,7 +62,16 @@ setup(
     extras_require={
         "ros": [f"ros-jazzy-{name}=={version}" for name, version in ROS_WHEELS.items()] + ["catkin-pkg", "cmake<4"],
         "train": ["tensorboard"],
-        "test": ["playwright", "pytest", "hypothesis", "open_clip_torch", "ruff", "mypy", "types-PyYAML"],
+        "test": [
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "hypothesis",
+            "open_clip_torch",
+            "ruff",
+            "mypy",
+            "types-PyYAML",
+        ],
     },
     entry_points={"console_scripts": ["ragtrack = ragtrack_core.cli.main:main"]},
 )
