@@ -112,7 +112,7 @@ class Robust(Policy):
         )
         best = max(sightings, key=lambda sighting: sighting.probability)
         if not self._is_target(best, prediction):
-            self._follow_others(frame, sightings, below=limits.guess)
+            self._follow_others(frame, [one for one in sightings if one.probability < limits.guess])
             return self._miss(prediction, best, seconds)
         verdict = self._accept(frame, best, seconds)
         self._unprobed += min(seconds, _LONGEST_LIGHT_STEP) * (_STARVED_PROBING if prediction.starved else 1)
@@ -189,9 +189,9 @@ class Robust(Policy):
             if other.score > _LOOK_ALIKE_SCORE and apart(other.box, target):
                 self._known.note_other(frame, other, target)
 
-    def _follow_others(self, frame: Frame, sightings: list[Sighting], below: float) -> None:
-        """While the target is missing, improbable candidates keep up the tracks of known neighbours."""
-        for other in (one for one in sightings if one.probability < below and one.score > _LOOK_ALIKE_SCORE):
+    def _follow_others(self, frame: Frame, others: list[Sighting]) -> None:
+        """While the target is missing, what cannot be it keeps up the tracks of known neighbours."""
+        for other in (one for one in others if one.score > _LOOK_ALIKE_SCORE):
             self._known.neighbours.see(frame, other.box, other.score, other.signature, None)
 
     def _track(self, prediction: Prediction, seconds: float, enough: float) -> Asking:
@@ -232,7 +232,8 @@ class Robust(Policy):
         is_elsewhere = best.box.iou(prediction.box) < _ON_PATH
         if best.probability < enough or is_elsewhere:
             # TF gives the target's place, so what is at a neighbour's instead is that neighbour, however alike.
-            self._follow_others(prediction.frame, sightings, below=math.inf if is_elsewhere else self._limits.keep)
+            others = [one for one in sightings if is_elsewhere or one.probability < self._limits.keep]
+            self._follow_others(prediction.frame, others)
             slew.unconfirmed += seconds
             return Verdict(State.UNCERTAIN, 0.0, (), conclusive=slew.unconfirmed > self._limits.confirm_seconds)
         slew.unconfirmed, box = 0.0, Box.around(*best.box.centre, *prediction.box[2:])
