@@ -1,5 +1,7 @@
 """What the Jetson page promises. `make test-jetson` runs this on the oldest Python, torch and NumPy."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from support import follow, mean_iou
@@ -42,6 +44,8 @@ def test_each_language_model_converts_and_takes_batches_as_on_a_gpu(definition, 
         assert torch.cosine_similarity(exact.flatten(1), half.float().flatten(1)).min() > 0.95
     fast = torch.from_numpy(converted(*(one.numpy() for one in inputs))[0])
     assert torch.cosine_similarity(exact.flatten(1), fast.flatten(1)).min() > 0.9
+    assert str(converted.folder) not in Path("/proc/self/maps").read_text()
+    assert definition.stays_loaded or (converted.folder / "int8.onnx").stat().st_size < 5 << 20
 
 
 def test_it_exports_and_compiling_says_what_it_lacks(ragtrack, tiny_weights, scene_frames, monkeypatch):

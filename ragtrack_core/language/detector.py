@@ -48,6 +48,7 @@ class DetectorImage(Definition):
 
 class DetectorText(Definition):
     source = hub.DETECTOR
+    stays_loaded = False
 
     def __init__(self) -> None:
         super().__init__()

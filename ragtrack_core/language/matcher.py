@@ -37,6 +37,7 @@ class MatcherImage(Definition):
 
 class MatcherText(Definition):
     source = hub.MATCHER
+    stays_loaded = False
 
     def __init__(self) -> None:
         super().__init__()

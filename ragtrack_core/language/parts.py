@@ -14,6 +14,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 from filelock import FileLock
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ragtrack_core.allocator import reuse_freed_memory
@@ -25,12 +26,15 @@ from ragtrack_core.runtime.sessions import OnnxFunction
 
 logger = logging.getLogger(__name__)
 _GPU_BATCH = 16
+_MAPPED = "mapped.safetensors"
 
 
 class Definition(nn.Module):
     """Built with no arguments. Its inputs and outputs have a batch first, and otherwise fixed shapes."""
 
     source: ClassVar[HubModel]
+    stays_loaded: ClassVar[bool] = True
+    """Otherwise, on a CPU, its weights are mapped for each call, which is slower and takes no memory in between."""
 
     def examples(self) -> dict[str, Tensor]:
         raise NotImplementedError
@@ -48,8 +52,6 @@ def _folder(definition: type[Definition]) -> Path:
 
 
 def _convert(definition: type[Definition], path: Path) -> None:
-    import onnx
-
     logger.info("preparing %s for this CPU, which takes a few seconds the first time", definition.source.name)
     module = definition().eval()
     for block in list(module.modules()):
@@ -58,10 +60,10 @@ def _convert(definition: type[Definition], path: Path) -> None:
     with torch.no_grad():
         graph = tracing.traced(module, module.examples(), {})
     tracing.quantize(graph, lambda name: "/encoder/" in name or "/backbone/" in name)
-    # A table of words gets a file of its own, which is mapped, so that its unused rows take no memory.
-    path.with_name("weights").unlink(missing_ok=True)
+    with replacing(path.with_name(_MAPPED)) as draft:
+        save_file({} if definition.stays_loaded else tracing.take_out_weights(graph), draft)
     with replacing(path) as draft:
-        onnx.save(graph, draft, "protobuf", save_as_external_data=True, location="weights", size_threshold=16 << 20)
+        draft.write_bytes(graph.SerializeToString())
 
 
 def narrowed(module: nn.Module, dtype: torch.dtype) -> nn.Module:
@@ -96,11 +98,13 @@ class Part:
     @torch.inference_mode()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         on_gpu, outputs = self._device.type == "cuda", []
+        mapped = {} if on_gpu else load_file(self.folder / _MAPPED)
         with torch.autocast("cuda", precision_on(self._device)) if on_gpu else torch.no_grad():
             for batch in zip(
                 *(torch.from_numpy(one).split(_GPU_BATCH if on_gpu else 1) for one in inputs), strict=True
             ):
-                outputs.append([out.float().cpu() for out in self._function(*(one.to(self._device) for one in batch))])
+                answer = self._function(*(one.to(self._device) for one in batch), **mapped)
+                outputs.append([out.float().cpu() for out in answer])
         return [torch.cat(pieces).numpy() for pieces in zip(*outputs, strict=True)]
 
 

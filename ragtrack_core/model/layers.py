@@ -1,12 +1,23 @@
 """Layers that several modules share."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 QUICK_GELU_SLOPE = 1.702
+
+
+class Unfilled(TorchFunctionMode):
+    """Skips random initial values. On the meta device they would import SymPy: 35 MB and half a second."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__.endswith(("uniform_", "normal_")):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
 
 
 def quick_gelu(x: Tensor) -> Tensor:

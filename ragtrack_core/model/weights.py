@@ -12,7 +12,7 @@ from ragtrack_core.errors import WeightsError
 from ragtrack_core.files import cache_folder, replacing
 from ragtrack_core.model import authors
 from ragtrack_core.model.config import ModelConfig
-from ragtrack_core.model.layers import LoraLinear
+from ragtrack_core.model.layers import LoraLinear, Unfilled
 from ragtrack_core.model.network import Network
 from ragtrack_core.model.pretrained import Tensors, frozen_tensors, read_safetensors
 from ragtrack_core.model.torch_file import read_state_dict
@@ -63,7 +63,7 @@ def load_network(model: str | Path, ablation: dict[str, Any] | None = None) -> N
     config, tensors = read_tensors(path)
     if broken := [name for name, tensor in tensors.items() if not tensor.float().sum().isfinite()]:
         raise WeightsError(f"{path} holds NaN or infinity in {broken[0]}")
-    with torch.device("meta"):
+    with torch.device("meta"), Unfilled():
         network = Network(config.ablated(ablation or {}))
     tensors |= frozen_tensors(config)
     state = {}

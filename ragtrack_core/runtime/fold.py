@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ragtrack_core.model.fusion import Adapter
-from ragtrack_core.model.layers import QUICK_GELU_SLOPE, ConvBlock, Linear, LoraLinear, ScaledResidual
+from ragtrack_core.model.layers import QUICK_GELU_SLOPE, ConvBlock, Linear, LoraLinear, ScaledResidual, Unfilled
 from ragtrack_core.model.network import Network
 
 
@@ -20,7 +20,8 @@ def replace_modules(root: nn.Module, replacement: Callable[[nn.Module], nn.Modul
 
 
 def _linear(weight: Tensor, bias: Tensor) -> Linear:
-    layer = Linear(weight.shape[1], weight.shape[0], device="meta")
+    with Unfilled():
+        layer = Linear(weight.shape[1], weight.shape[0], device="meta")
     layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
     return layer
 

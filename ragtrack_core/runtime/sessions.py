@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -16,7 +17,8 @@ available_providers = onnxruntime.get_available_providers
 
 
 class OnnxFunction:
-    """The arguments are the inputs with these `names`, or by default `input0` and on. A graph may lack some."""
+    """The arguments are the inputs with these `names`, or by default `input0` and on. A graph may lack some.
+    Keywords are further inputs."""
 
     def __init__(
         self,
@@ -36,14 +38,14 @@ class OnnxFunction:
         self._session = onnxruntime.InferenceSession(model, options, providers=list(providers), enable_fallback=False)
         self._session._model_bytes = None  # A copy that it keeps only to switch providers.
         self._session.disable_fallback()
-        inputs = [tensor.name for tensor in self._session.get_inputs()]
-        self._places = {name: names.index(name) if names else int(name.removeprefix("input")) for name in inputs}
+        self._names, self._inputs = names, [tensor.name for tensor in self._session.get_inputs()]
         self.provider: str = self._session.get_providers()[0]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+    def __call__(self, *inputs: Tensor, **named: Tensor) -> tuple[Tensor, ...]:
+        named |= zip(self._names or map("input{}".format, count()), inputs, strict=False)
         try:
-            outputs = self._session.run(None, {name: inputs[place].numpy() for name, place in self._places.items()})
+            outputs = self._session.run(None, {name: named[name].numpy() for name in self._inputs})
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise RuntimeError(str(error)) from error
         return tuple(map(torch.from_numpy, outputs))

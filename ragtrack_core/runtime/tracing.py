@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Seven bits, because AVX2 adds pairs of products in 16 bits, which eight would overflow.
 _LARGEST_WEIGHT = 63
+_LARGE_BYTES = 1 << 17
 
 
 def traced(
@@ -77,3 +78,15 @@ def quantize(model: "onnx.ModelProto", chosen: Callable[[str], bool]) -> None:
                 node.input.extend(["", add.input.pop(0)])
                 add.op_type = "Identity"
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+
+
+def take_out_weights(model: "onnx.ModelProto") -> dict[str, Tensor]:
+    """The graph's large weights, which it takes as inputs from then on."""
+    from onnx import helper, numpy_helper
+
+    graph, weights = model.graph, {}
+    for tensor in [one for one in graph.initializer if len(one.raw_data) >= _LARGE_BYTES]:
+        weights[tensor.name] = torch.tensor(numpy_helper.to_array(tensor))
+        graph.input.append(helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+        graph.initializer.remove(tensor)
+    return weights

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -90,3 +91,8 @@ def test_a_model_that_is_not_cached_says_how_to_get_it(monkeypatch):
 def test_impossible_ablations_are_refused(tiny_weights, ablation):
     with pytest.raises(InputError):
         load_network(tiny_weights, ablation)
+
+
+def test_loading_does_not_import_sympy(tiny_weights):
+    code = f"import ragtrack_core, sys; ragtrack_core.Tracker.load({str(tiny_weights)!r}, 'cpu', 'float32')"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'sympy' not in sys.modules"], check=True)
