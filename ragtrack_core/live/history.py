@@ -4,13 +4,14 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from ragtrack_core.errors import InputError
+from ragtrack_core.live.packing import packed, unpacked
 from ragtrack_core.tracking.flow import Moment
 
 KEPT_SECONDS = 2.5
 HELD_SECONDS = 17.0
 """The fifteen that an operator is promised, and time for the request to travel."""
 _OLD_PERIOD = 0.11
-"""Frames older than `KEPT_SECONDS` are thinned to about this."""
+"""Frames older than `KEPT_SECONDS` are thinned to about this, and packed."""
 MAX_BYTES = 448 << 20
 _MAX_FRAMES = 600
 _STAMP_TOLERANCE = 100_000_000
@@ -45,8 +46,8 @@ class History:
         while kept[0].time < min(recent, needed_from, *self._held):
             self._bytes -= kept.pop(0).bytes
         old = bisect_right(kept, recent, key=lambda one: one.time) - 1
-        if old > 0 and kept[old + 1].time - kept[old - 1].time < _OLD_PERIOD and kept[old].time not in self._held:
-            self._drop(old)
+        if old > 0 and kept[old].time not in self._held:
+            (self._drop if kept[old + 1].time - kept[old - 1].time < _OLD_PERIOD else self._pack)(old)
         while (self._bytes > MAX_BYTES or len(kept) > _MAX_FRAMES) and len(kept) > 2:
             # Thinning the densest stretch keeps the whole span. Held frames go last.
             inner = range(1, len(kept) - 1)
@@ -66,7 +67,12 @@ class History:
         if abs(nearest.stamp - stamp) > _STAMP_TOLERANCE:
             first, last = self._kept[0].stamp / 1e9, self._kept[-1].stamp / 1e9
             raise InputError(f"no frame has stamp {stamp / 1e9:.3f}; those kept are from {first:.3f} to {last:.3f}")
-        return nearest
+        return nearest._replace(moment=unpacked(nearest.moment))
+
+    def _pack(self, index: int) -> None:
+        whole = self._kept[index]
+        self._kept[index] = whole._replace(moment=packed(whole.moment))
+        self._bytes += self._kept[index].bytes - whole.bytes
 
     def _drop(self, index: int) -> None:
         dropped, (later, stamp) = self._kept.pop(index), self._kept[index]
@@ -75,4 +81,4 @@ class History:
 
     def following(self, time: float) -> Moment | None:
         index = bisect_right(self._kept, time, key=lambda kept: kept.time)
-        return self._kept[index].moment if index < len(self._kept) else None
+        return unpacked(self._kept[index].moment) if index < len(self._kept) else None

@@ -232,14 +232,19 @@ class Session:
         self._arrived_at, self._silence_due = pair.arrival, started + BLIND_SECONDS
         self.results = self._loop.results
         self.counts["processed"] += 1
+        words = {id: target.words for id, target in self._loop.targets.items()}
+        seconds = time.monotonic() - started
+        try:
+            self._listener.on_frame(Update(pair, moment.frame, self.results, self.rig.status, seconds, words))
+        finally:  # Afterwards, since packing an old frame would delay this one's box.
+            self._remember(Kept(moment, pair.stamp))
+
+    def _remember(self, newest: Kept) -> None:
         waiting: list[Request | Target] = [
             *self._requests.searching,
             *(one.target for one in self._catching_up.values()),
         ]
-        self._history.append(Kept(moment, pair.stamp), min((one.frame.time for one in waiting), default=math.inf))
-        words = {id: target.words for id, target in self._loop.targets.items()}
-        seconds = time.monotonic() - started
-        self._listener.on_frame(Update(pair, moment.frame, self.results, self.rig.status, seconds, words))
+        self._history.append(newest, min((one.frame.time for one in waiting), default=math.inf))
 
     def _refresh_results(self) -> None:
         silence, results = time.monotonic() - self._arrived_at, self._loop.results
