@@ -92,7 +92,7 @@ class Part:
             with FileLock(self.folder / "lock"):
                 if not path.is_file():
                     _convert(definition, path)
-        self._function = OnnxFunction(str(path), threads=threads, keeps_memory=False)
+        self._function = OnnxFunction(str(path), threads=threads, memory="block")
         reuse_freed_memory()
 
     @torch.inference_mode()

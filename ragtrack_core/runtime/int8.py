@@ -76,7 +76,7 @@ def load(network: Callable[[], Network], cached: Path, threads: int) -> list[Onn
 
     def sessions(graphs: Iterable[bytes]) -> list[OnnxFunction]:
         counts = threads, threads, 1, 1, 1
-        return [OnnxFunction(graph, threads=count) for graph, count in zip(graphs, counts, strict=True)]
+        return [OnnxFunction(graph, threads=count, memory="heap") for graph, count in zip(graphs, counts, strict=True)]
 
     paths = [cached.with_suffix(f".{name}.onnx") for name in PARTS]
     with suppress(Exception):  # Missing or damaged; ONNX Runtime's errors share no base class.

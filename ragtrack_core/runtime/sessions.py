@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -26,12 +26,14 @@ class OnnxFunction:
         providers: Sequence[Any] = (CPU,),
         threads: int = 0,
         names: Sequence[str] = (),
-        keeps_memory: bool = True,
+        memory: Literal["arena", "block", "heap"] = "arena",
     ) -> None:
+        """A pass's `memory` is from an arena that grows with each new shape and never shrinks, one block that it gives
+        back, or the heap, tensor by tensor."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        options.enable_cpu_mem_arena = keeps_memory  # Without it a pass takes one block, and gives that back.
+        options.enable_cpu_mem_arena, options.enable_mem_pattern = memory == "arena", memory != "heap"
         # Its threads would otherwise go on spinning while the next frame needs the cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # With its own fallback, a provider that fails would be replaced without a word.
