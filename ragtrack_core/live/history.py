@@ -53,6 +53,9 @@ class History:
             inner = range(1, len(kept) - 1)
             self._drop(min(inner, key=lambda i: (kept[i].time in self._held, kept[i + 1].time - kept[i - 1].time)))
 
+    def clear(self) -> None:
+        self._kept, self._bytes, self._held = [], 0, {}
+
     def hold(self, time: float) -> None:
         """Keep this very frame, and enough of those after it, while someone makes up their mind."""
         self._held[time] = self._kept[-1].time + HELD_SECONDS

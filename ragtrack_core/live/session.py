@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import Any, Protocol, TypeVar
 
+from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.errors import InputError, RagtrackError
 from ragtrack_core.live import threads
 from ragtrack_core.live.catch_up import CatchUp
@@ -88,6 +89,8 @@ class Session:
         self._thread.join()
         self._lane.shutdown()
         self._searches.close()
+        self._history.clear()  # A session is a reference cycle, which may wait long for the collector.
+        reuse_freed_memory()
 
     def add_image(self, camera: str, message: Any) -> None:
         self._events.put(partial(self._receive, camera, message, time.monotonic()))

@@ -1,6 +1,7 @@
 import queue
 import threading
 import time
+import weakref
 from concurrent.futures import wait
 from types import SimpleNamespace
 
@@ -229,3 +230,11 @@ def test_a_watch_ends_on_time_on_cancelling_and_on_clearing(live, searches, scen
     live.session._searches._worker.submit(int).result()
     assert "cancelled" in str(cancelled.reply.exception(0)) and "cleared" in str(cleared.reply.exception(0))
     assert live.show(*scene_frames[1]) == []
+
+
+def test_a_closed_session_lets_go_of_its_frames(live, scene_frames):
+    for frame in scene_frames[:5]:
+        live.show(*frame)
+    oldest = weakref.ref(live.session._history.following(0).frame)
+    live.session.close()
+    assert oldest() is None
