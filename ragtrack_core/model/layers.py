@@ -12,7 +12,7 @@ QUICK_GELU_SLOPE = 1.702
 
 
 class Unfilled(TorchFunctionMode):
-    """Skips random initial values. On the meta device they would import SymPy: 35 MB and half a second."""
+    """Skips random initial values. On the meta device they would import SymPy, which takes 35 MB."""
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.__name__.endswith(("uniform_", "normal_")):
