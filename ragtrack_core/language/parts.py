@@ -14,13 +14,14 @@ from typing import ClassVar
 import numpy as np
 import torch
 from filelock import FileLock
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from ragtrack_core.allocator import reuse_freed_memory
 from ragtrack_core.files import cache_folder, replacing
 from ragtrack_core.hub import HubModel
 from ragtrack_core.language.pretrained import precision_on
+from ragtrack_core.model.pretrained import read_safetensors
 from ragtrack_core.runtime import tracing
 from ragtrack_core.runtime.sessions import OnnxFunction
 
@@ -60,8 +61,9 @@ def _convert(definition: type[Definition], path: Path) -> None:
     with torch.no_grad():
         graph = tracing.traced(module, module.examples(), {})
     tracing.quantize(graph, lambda name: "/encoder/" in name or "/backbone/" in name)
-    with replacing(path.with_name(_MAPPED)) as draft:
-        save_file({} if definition.stays_loaded else tracing.take_out_weights(graph), draft)
+    if not definition.stays_loaded:
+        with replacing(path.with_name(_MAPPED)) as draft:
+            save_file(tracing.take_out_weights(graph), draft)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())
 
@@ -76,7 +78,7 @@ def narrowed(module: nn.Module, dtype: torch.dtype) -> nn.Module:
 
 class Part:
     def __init__(self, definition: type[Definition], device: torch.device, threads: int) -> None:
-        self._device = device
+        self._device, self._stays_loaded = device, definition.stays_loaded
         self.folder = _folder(definition) / ("cuda" if device.type == "cuda" else "")
         """For what is derived from this part, in its precision."""
         try:
@@ -98,7 +100,7 @@ class Part:
     @torch.inference_mode()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         on_gpu, outputs = self._device.type == "cuda", []
-        mapped = {} if on_gpu else load_file(self.folder / _MAPPED)
+        mapped = {} if on_gpu or self._stays_loaded else read_safetensors(self.folder / _MAPPED)[0]
         with torch.autocast("cuda", precision_on(self._device)) if on_gpu else torch.no_grad():
             for batch in zip(
                 *(torch.from_numpy(one).split(_GPU_BATCH if on_gpu else 1) for one in inputs), strict=True
