@@ -47,7 +47,10 @@ class History:
             self._bytes -= kept.pop(0).bytes
         old = bisect_right(kept, recent, key=lambda one: one.time) - 1
         if old > 0 and kept[old].time not in self._held:
-            (self._drop if kept[old + 1].time - kept[old - 1].time < _OLD_PERIOD else self._pack)(old)
+            if kept[old + 1].time - kept[old - 1].time < _OLD_PERIOD:
+                self._drop(old)
+            else:
+                self._pack(old)
         while (self._bytes > MAX_BYTES or len(kept) > _MAX_FRAMES) and len(kept) > 2:
             # Thinning the densest stretch keeps the whole span. Held frames go last.
             inner = range(1, len(kept) - 1)
